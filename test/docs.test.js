@@ -4,6 +4,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { listing, TOOLS } from "../src/mcp/catalogue.ts";
 import { bulleted, JOBS, numbered, RULES } from "../src/mcp/guidance.ts";
+import { EFFECTS } from "../src/mcp/tool.ts";
 import { ERROR_CODES } from "../src/system/errors.ts";
 import { World } from "./support/world.js";
 
@@ -27,17 +28,18 @@ function keysOf({ properties, required = [] }) {
 }
 
 function section(tool) {
-  const { name, description, inputSchema, outputSchema } = listing(tool);
+  const { name, description, inputSchema, outputSchema, _meta } = listing(tool);
   const rows = Object.entries(inputSchema.properties).map(([key, schema]) => {
     const fallback = "default" in schema ? code(JSON.stringify(schema.default)) : "";
     return `| ${code(key)} | ${typeOf(schema)} | ${inputSchema.required?.includes(key) ? "required" : fallback} | ${schema.description ?? ""} |`;
   });
-  const gate = ["http", "command"].includes(tool.gate)
-    ? ` Listed when there is a grant of kind ${code(tool.gate)}.`
-    : ` Needs the ${tool.gate} gate.`;
+  const { gate } = EFFECTS[tool.effect];
+  const condition = ["http", "command"].includes(gate)
+    ? ` Listed when there is a grant of kind ${code(gate)}.`
+    : ` Needs the ${gate} gate.`;
   return [
     `### ${name}`,
-    `${description}${tool.gate ? gate : ""}${tool.secrets ? " Sensitive." : ""}`,
+    `${description}${gate ? condition : ""}${_meta?.sensitive ? " Sensitive." : ""}`,
     ...(rows.length > 0 ? [["| Argument | Type | Default | |", "|---|---|---|---|", ...rows].join("\n")] : []),
     `Result: ${keysOf(outputSchema).join(", ")}.`,
   ].join("\n\n");

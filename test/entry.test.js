@@ -101,6 +101,31 @@ test("lines that end in CR alone are refused, not taken for one password", () =>
   expect(() => body(`pw\rlogin: a\r${URI}\r`)).toThrow("CR alone");
 });
 
+test("any bytes are cut into lines that join to the same bytes, with fields that do not overlap", () => {
+  const piece = fc.constantFrom(
+    "a",
+    "k: v",
+    ": ",
+    "\n",
+    "\r\n",
+    "---",
+    "  ",
+    "|",
+    "- ",
+    "é",
+    "\ufeff",
+    "GOPASS-SECRET-1.0",
+    URI,
+  );
+  const whole = fc.property(fc.string({ unit: piece, maxLength: 20 }), (text) => {
+    const { bom, lines, fields } = body(text);
+    expect(Buffer.from(bom + lines.join(""), "latin1").toString()).toBe(text);
+    const edges = fields.flatMap(({ start, end }) => [start, end]);
+    expect([...edges, lines.length]).toEqual([...edges, lines.length].toSorted((a, b) => a - b));
+  });
+  fc.assert(whole);
+});
+
 describe("edits", () => {
   const set = { set: { k: "v" } };
   const other = "otpauth://totp/y?secret=JBSWY3DPEHPK3PXP";

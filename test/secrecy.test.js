@@ -1,6 +1,8 @@
 // Random calls over whatever the server lists, so that a tool added later is tested without being named here.
+// Most go straight into the pipeline; one run goes through the built server, and also watches every argv.
 import { expect, test } from "vitest";
 import { destination, echoes, encodings } from "./support/destination.js";
+import { inProcess } from "./support/in-process.js";
 import { seeded } from "./support/random.js";
 import { ALL_GATES, KEYS, URI, World } from "./support/world.js";
 
@@ -33,18 +35,22 @@ function randomArguments({ inputSchema }, pools, { pick, chance, below }) {
   return Object.fromEntries(chosen.map(([key, schema]) => [key, valueFor(key, schema)]));
 }
 
-async function fuzz({ label, entries, policy, granted, names, values, calls, examine }) {
-  const world = new World({ git: true, entries });
-  world.run("git", ["clone", "--bare", world.store, "remote.git"]);
-  world.git("remote", "add", "origin", world.path("remote.git"));
-  world.git("push", "-u", "origin", "main");
-  for (const program of ["gpg", "git", "grep"]) world.wrap(program, 'echo "$@" >> "$HOME/argv"');
+async function fuzz({ label, entries, policy, granted, names, values, calls, examine, git = false, built = false }) {
+  const world = new World({ git, entries });
+  if (git) {
+    world.run("git", ["clone", "--bare", world.store, "remote.git"]);
+    world.git("remote", "add", "origin", world.path("remote.git"));
+    world.git("push", "-u", "origin", "main");
+  }
+  if (built) for (const program of ["gpg", "git", "grep"]) world.wrap(program, 'echo "$@" >> "$HOME/argv"');
+  const files = Object.keys(entries).map((name) => [`store/${name}.gpg`, world.read(`store/${name}.gpg`, null)]);
   const api = await destination(({ headers }, response) =>
     response.setHeader("echo", headers.key).end(echoes(headers.key).join()),
   );
   const grants = world.grants(`[http.api]\nbase_url = "${api.url}/v1/"\nheaders = { Key = "pass://${granted}" }
     [command.api]\nargv = ["sh", "-c", 'cat; echo "$P" | base64; echo "$P" >&2']\nstdin = "pass://${granted}?body"\nenv = { P = "pass://${granted}#pin" }`);
-  const server = await world.serve({ ...ALL_GATES, ...policy, ...grants, ...world.dialog(TYPED) });
+  const env = { ...ALL_GATES, ...policy, ...grants, ...world.dialog(TYPED) };
+  const server = await (built ? world.serve(env) : inProcess(world, env));
   const pools = {
     name: names,
     subfolder: ["", ...names.map((name) => name.split("/")[0])],
@@ -73,14 +79,15 @@ async function fuzz({ label, entries, policy, granted, names, values, calls, exa
     pools.revision.push(...(result.revisions ?? []).map(({ revision }) => revision));
     examine(JSON.stringify(result), result, `call ${count}: ${tool.name} ${JSON.stringify(args)}`);
     // Random calls wear the store away, so the user keeps putting the entries back.
-    if (count % 50 === 49)
-      for (const [name, body] of Object.entries(entries)) world.pass(["insert", "-m", "-f", name], body);
+    if (count % 50 < 49) continue;
+    for (const [path, bytes] of files) world.write(path, bytes);
+    if (git) world.run("sh", ["-c", "cd store && git add -A && git commit -qm back --allow-empty"]);
   }
   const surroundings = [
     server.stderr,
     world.read("argv"),
     JSON.stringify(world.audit()),
-    world.git("log", "--format=%B"),
+    git && world.git("log", "--format=%B"),
   ];
   expect(leaksIn(surroundings.join())).toEqual([]);
   expect(world.audit()).toHaveLength(calls);
@@ -88,37 +95,40 @@ async function fuzz({ label, entries, policy, granted, names, values, calls, exa
   return { world, server, outcomes };
 }
 
-test("no call reveals a sealed value", { timeout: 600_000 }, async () => {
-  await fuzz({
-    label: "sealed",
-    entries: { "vault/a.test/me": MARKED, "Vault/é": MARKED, "api/token": MARKED, "open/b.test": "pw\nlogin: me\n" },
-    policy: { PASS_MCP_SEALED_PATHS: "vault/*" },
-    granted: "api/token",
-    names: [
-      "vault/a.test/me",
-      "Vault/é".normalize("NFD"),
-      "vault",
-      "vault/",
-      "vault/new",
-      "api/token",
-      "API/Token",
-      "api",
-      "open/b.test",
-      "open/",
-      "open",
-    ],
-    values: ["plain", "GOPASS-SECRET-1.0", "---", "login: x", URI],
-    calls: 3000,
-    // What the user types for an unsealed entry is theirs to show.
-    examine: (text, result, call) =>
-      expect(
-        leaksIn(text).filter((form) => form !== TYPED || !result.sensitive),
-        call,
-      ).toEqual([]),
-  });
-});
+test.each([{ calls: 3000 }, { calls: 300, git: true, built: true }])(
+  "no call reveals a sealed value: %j",
+  async (how) => {
+    await fuzz({
+      label: `sealed ${how.calls}`,
+      entries: { "vault/a.test/me": MARKED, "Vault/é": MARKED, "api/token": MARKED, "open/b.test": "pw\nlogin: me\n" },
+      policy: { PASS_MCP_SEALED_PATHS: "vault/*" },
+      granted: "api/token",
+      names: [
+        "vault/a.test/me",
+        "Vault/é".normalize("NFD"),
+        "vault",
+        "vault/",
+        "vault/new",
+        "api/token",
+        "API/Token",
+        "api",
+        "open/b.test",
+        "open/",
+        "open",
+      ],
+      values: ["plain", "GOPASS-SECRET-1.0", "---", "login: x", URI],
+      ...how,
+      // What the user types for an unsealed entry is theirs to show.
+      examine: (text, result, call) =>
+        expect(
+          leaksIn(text).filter((form) => form !== TYPED || !result.sensitive),
+          call,
+        ).toEqual([]),
+    });
+  },
+);
 
-test("a secret shows only in results marked sensitive", { timeout: 600_000 }, async () => {
+test("a secret shows only in results marked sensitive", async () => {
   const { server, outcomes } = await fuzz({
     label: "marked",
     entries: { "web/a.test/me": MARKED, "web/b": MARKED, "web/c": MARKED, "api/token": MARKED },
@@ -126,13 +136,14 @@ test("a secret shows only in results marked sensitive", { timeout: 600_000 }, as
     names: ["web/a.test/me", "web/b", "web/b", "web/c", "web/c", "web/new", "web", "../x"],
     values: MARKS.slice(0, 2),
     calls: 1500,
+    git: true,
     examine: (text, result, call) => expect(result.sensitive ? [] : leaksIn(text), call).toEqual([]),
   });
   expect(server.tools.filter(({ name }) => !outcomes.has(`${name} worked`)).map(({ name }) => name)).toEqual([]);
   expect(outcomes.size).toBeGreaterThan(2 * server.tools.length - 6);
 });
 
-test("under a scope, nothing outside it is named, read or changed", { timeout: 600_000 }, async () => {
+test("under a scope, nothing outside it is named, read or changed", async () => {
   const outside = { "bank/OUTSIDE": MARKED, "mixed/OUTSIDE": MARKED, "OUTSIDE/a.test": MARKED };
   const { world } = await fuzz({
     label: "scoped",
@@ -142,6 +153,7 @@ test("under a scope, nothing outside it is named, read or changed", { timeout: 6
     names: ["web/a", "web/b", "web", "mixed/in", "mixed", "mixed/", "bank", "bank/", "web/../bank"],
     values: ["plain"],
     calls: 1000,
+    git: true,
     examine: (text, _, call) => expect(text, call).not.toMatch(/OUTSIDE|MARK-field/),
   });
   for (const name of Object.keys(outside))

@@ -1,6 +1,6 @@
-import { audit, requireAuditLog } from "../system/audit.ts";
 import { type Call, STOP_SIGNALS } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
+import type { Vault } from "../vault/vault.ts";
 import { drawProgress } from "./terminal.ts";
 
 /** Runs work for a person. Children have process groups of their own, so Ctrl-C has to be passed on to them. */
@@ -22,12 +22,13 @@ async function inTerminal<T>(work: (call: Call) => Promise<T>): Promise<T> {
 
 /** As `inTerminal`, with a line in the audit log for each name before the result can be used. */
 export async function audited<T>(
+  { audit }: Vault,
   action: string,
   names: (string | null)[],
   work: (call: Call) => Promise<T>,
 ): Promise<T> {
-  requireAuditLog();
-  const record = (error?: string): void => names.forEach((name) => audit({ action, name, ok: !error, error }));
+  audit.require();
+  const record = (error?: string): void => names.forEach((name) => audit.write({ action, name, ok: !error, error }));
   const result = await inTerminal(work).catch((error: unknown) => {
     record(toPassError(error).code);
     throw error;

@@ -1,9 +1,12 @@
-import { checkHealth } from "../store/health.ts";
+import { buildApp } from "../app.ts";
 import { audited } from "./audited.ts";
 import { printTable } from "./terminal.ts";
 
 export async function main({ json }: { json?: boolean }, [folder = ""]: string[]): Promise<number> {
-  const health = await audited("check", [folder || null], (call) => checkHealth(folder, { forPerson: true }, call));
+  const { vault } = await buildApp(process.env, "person");
+  const health = await audited(vault, "check", [folder || null], (call) =>
+    vault.reach("inspects", call).checkHealth(folder, { isTimed: false }),
+  );
   if (json) {
     console.log(JSON.stringify(health, null, 2));
     return 0;

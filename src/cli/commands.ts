@@ -1,3 +1,5 @@
+import type { parseArgs } from "node:util";
+
 export interface Command {
   summary: string;
   operands?: string;
@@ -9,25 +11,41 @@ export interface Command {
 
 const json = { type: "boolean", help: "Print JSON" } as const;
 
+const OPTIONS = {
+  config: {
+    scope: { type: "string", multiple: true, value: "GLOBS", help: "Serve only these entries, such as 'web/*'" },
+    seal: { type: "string", multiple: true, value: "GLOBS", help: "Let these entries be used but never shown" },
+    grants: { type: "string", value: "FILE", help: "Use this grants file" },
+    "allow-writes": { type: "boolean", help: "Open the write gate" },
+    "allow-destructive": { type: "boolean", help: "Open the write and destructive gates (rm, init, reencrypt)" },
+    "allow-network": { type: "boolean", help: "Open the network gate (git_pull, git_push)" },
+  },
+  log: {
+    name: { type: "string", value: "GLOBS", help: "Only calls about these entries" },
+    action: { type: "string", value: "TOOL", help: "Only calls of this tool" },
+    since: { type: "string", value: "WHEN", help: "Only since a date (2027-01-31) or an age (30m, 12h, 7d)" },
+    failed: { type: "boolean", help: "Only calls that were refused or failed" },
+    limit: { type: "string", value: "N", help: "Only the last N calls (default 100)" },
+    json: { type: "boolean", help: "Print JSON lines" },
+  },
+  run: {
+    "env-file": { type: "string", multiple: true, value: "FILE", help: "Add the NAME=value lines of this file" },
+    "no-mask": { type: "boolean", help: "Leave the output alone, so that a terminal stays one" },
+  },
+} as const;
+
+/** The values that a command's `main` gets. */
+export type OptionsOf<Name extends keyof typeof OPTIONS> = ReturnType<
+  typeof parseArgs<{ options: (typeof OPTIONS)[Name] }>
+>["values"];
+
 export const COMMANDS: Record<string, Command> = {
   config: {
     summary: "Print what to paste into a host",
     operands: "HOST",
     details:
       "HOST is claude-code, claude-desktop, codex, cursor or vscode.\nRun it where `pass` works: it copies the variables that hosts strip.",
-    options: {
-      scope: {
-        type: "string",
-        multiple: true,
-        value: "GLOBS",
-        help: "Serve only these entries, such as 'web/*,api/*'",
-      },
-      seal: { type: "string", multiple: true, value: "GLOBS", help: "Let these entries be used but never shown" },
-      grants: { type: "string", value: "FILE", help: "Use this grants file" },
-      "allow-writes": { type: "boolean", help: "Open the write gate" },
-      "allow-destructive": { type: "boolean", help: "Open the write and destructive gates (rm, init, reencrypt)" },
-      "allow-network": { type: "boolean", help: "Open the network gate (git_pull, git_push)" },
-    },
+    options: OPTIONS.config,
     load: () => import("./config.ts"),
   },
   doctor: {
@@ -53,14 +71,7 @@ export const COMMANDS: Record<string, Command> = {
   log: {
     summary: "Show the audit log",
     details: "The newest call comes last.",
-    options: {
-      name: { type: "string", value: "GLOBS", help: "Only calls about these entries" },
-      action: { type: "string", value: "TOOL", help: "Only calls of this tool" },
-      since: { type: "string", value: "WHEN", help: "Only since a date (2027-01-31) or an age (30m, 12h, 7d)" },
-      failed: { type: "boolean", help: "Only calls that were refused or failed" },
-      limit: { type: "string", value: "N", help: "Only the last N calls (default 100)" },
-      json: { type: "boolean", help: "Print JSON lines" },
-    },
+    options: OPTIONS.log,
     load: () => import("./log.ts"),
   },
   run: {
@@ -68,10 +79,7 @@ export const COMMANDS: Record<string, Command> = {
     operands: "-- COMMAND...",
     details:
       "A reference is pass://NAME, pass://NAME#FIELD, pass://NAME?otp or pass://NAME?body;\ninside longer text it stands in {{ }}. Values are masked in the program's output.",
-    options: {
-      "env-file": { type: "string", multiple: true, value: "FILE", help: "Add the NAME=value lines of this file" },
-      "no-mask": { type: "boolean", help: "Leave the output alone, so that a terminal stays one" },
-    },
+    options: OPTIONS.run,
     load: () => import("./run.ts"),
   },
 };

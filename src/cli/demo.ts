@@ -1,12 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { encrypt } from "../gpg/encrypt.ts";
-import { gnupgTool, gpg } from "../gpg/run.ts";
+import { join } from "node:path";
+import { buildApp } from "../app.ts";
 import { STOP_SIGNALS, uncancellable } from "../system/call.ts";
 import { serveStore } from "./serve.ts";
 
@@ -47,32 +46,24 @@ export async function serveDemo(): Promise<number> {
   const stopping = new AbortController();
   for (const signal of STOP_SIGNALS) process.once(signal, () => stopping.abort());
   const home = mkdtempSync(join(tmpdir(), "pass-demo-"));
-  const write = (path: string, data: Buffer | string): void => {
-    mkdirSync(dirname(join(home, path)), { recursive: true, mode: 0o700 });
-    writeFileSync(join(home, path), data, { mode: 0o600 });
-  };
-  for (const name of Object.keys(process.env))
-    if (/^(PASS_MCP_|PASSWORD_STORE_|XDG_.*_HOME$)/.test(name)) delete process.env[name];
-  Object.assign(process.env, {
-    HOME: home,
-    GNUPGHOME: home,
-    PASS_MCP_ALLOW_WRITES: "1",
-    PASS_MCP_ALLOWED_PATHS: "web/*,api/*",
-    PASS_MCP_GRANTS: join(home, "grants.toml"),
-  });
+  const kept = Object.entries(process.env).filter(([name]) => !/^(PASS_MCP_|PASSWORD_STORE_|XDG_.*_HOME$)/.test(name));
+  const env = { ...Object.fromEntries(kept), HOME: home, GNUPGHOME: home, PASS_MCP_ALLOW_WRITES: "1" };
+  const whileFilling = { ...env, PASS_MCP_ALLOW_DESTRUCTIVE: "1", PASS_MCP_AUDIT_LOG: "" };
+  const { vault, programs } = await buildApp(whileFilling, "person");
   const call = uncancellable();
-  process.once("beforeExit", () => void gnupgTool("gpgconf", ["--kill", "all"], call).catch(() => {}));
+  const stopAgent = { program: "gpgconf", args: ["--kill", "all"] };
+  process.once("beforeExit", () => void programs.run(stopAgent, call).catch(() => {}));
   process.once("exit", () => rmSync(home, { recursive: true, force: true }));
 
-  await gpg(
-    ["--pinentry-mode", "loopback", "--passphrase", "", "--quick-generate-key", RECIPIENT, "future-default"],
-    call,
-  );
+  const args = ["--batch", "--pinentry-mode=loopback", "--passphrase=", "--quick-gen-key", RECIPIENT, "future-default"];
+  await programs.run({ program: "gpg", args, missing: "gpg_missing" }, call);
+  await vault.reach("destroys").setRecipients({ gpg_ids: [RECIPIENT], subfolder: "", force: false });
   const token = randomBytes(20).toString("hex");
-  write(".password-store/.gpg-id", `${RECIPIENT}\n`);
-  for (const [name, body] of Object.entries(sampleEntries(token))) {
-    write(`.password-store/${name}.gpg`, await encrypt(Buffer.from(body), [RECIPIENT], call));
+  for (const [name, text] of Object.entries(sampleEntries(token))) {
+    await vault.reach("changes").createEntry({ name, text, force: false });
   }
-  write("grants.toml", grantsFor(await startApi(token)));
-  return stopping.signal.aborted ? 0 : serveStore();
+  const grants = join(home, "grants.toml");
+  writeFileSync(grants, grantsFor(await startApi(token)), { mode: 0o600 });
+  if (stopping.signal.aborted) return 0;
+  return serveStore({ ...env, PASS_MCP_ALLOWED_PATHS: "web/*,api/*", PASS_MCP_GRANTS: grants });
 }

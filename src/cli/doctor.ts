@@ -1,12 +1,39 @@
-import { uncancellable } from "../system/call.ts";
+import { buildApp } from "../app.ts";
+import { problemOf } from "../system/errors.ts";
 import { printable } from "../system/text.ts";
-import { type Check, diagnose } from "./diagnose.ts";
-import { type Colour, paint } from "./terminal.ts";
+import type { Verdict } from "../vault/results.ts";
+import { paint } from "./terminal.ts";
 
-const COLOURS: Record<Check["status"], Colour> = { ok: "green", warn: "yellow", fail: "red" };
+/** `fail` means that the server could not work. */
+interface Row {
+  topic: string;
+  status: keyof typeof COLOURS;
+  detail: string;
+  fix?: string;
+}
+
+const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
+
+async function diagnose(): Promise<Verdict[]> {
+  try {
+    const { vault } = await buildApp(process.env, "person");
+    return await vault
+      .reach("inspects")
+      .diagnose([
+        { topic: "grants", examine: async ({ report }) => (await buildApp(process.env, "model")).grants.check(report) },
+      ]);
+  } catch (error) {
+    return [{ topic: "settings", summary: undefined, problems: [problemOf(error, true)] }];
+  }
+}
+
+function rowsOf({ topic, summary, problems }: Verdict): Row[] {
+  if (problems.length === 0) return summary === undefined ? [] : [{ topic, status: "ok", detail: summary }];
+  return problems.map(({ fatal, cause, fix }) => ({ topic, status: fatal ? "fail" : "warn", detail: cause, fix }));
+}
 
 export async function main({ json }: { json?: boolean }): Promise<number> {
-  const checks = await diagnose(uncancellable());
+  const checks = (await diagnose()).flatMap(rowsOf);
   const ok = checks.every(({ status }) => status !== "fail");
   if (json) console.log(JSON.stringify({ ok, checks }, null, 2));
   else {
@@ -14,11 +41,8 @@ export async function main({ json }: { json?: boolean }): Promise<number> {
       console.log(`${paint(COLOURS[status], status.padEnd(5))}${topic.padEnd(12)}${printable(detail)}`);
       if (fix) console.log(`${" ".repeat(17)}${paint("bold", "Fix:")} ${printable(fix)}`);
     }
-    console.log(
-      ok
-        ? "\nThe server can work. Next: unix-pass-mcp config HOST"
-        : "\nThe server cannot work until the failures are fixed.",
-    );
+    if (ok) console.log("\nThe server can work. Next: unix-pass-mcp config HOST");
+    else console.log("\nThe server cannot work until the failures are fixed.");
   }
   return ok ? 0 : 1;
 }

@@ -30,15 +30,11 @@ export const HOSTS: Record<string, Host> = {
     interpolates: true,
     snippet({ command, args, env }) {
       // Claude Code hands on its whole environment, where a gate may be open.
-      const variables = Object.entries({ ...CLOSED_GATES, ...env }).map(
-        ([name, value]) => `--env ${shellWord(`${name}=${value}`)}`,
-      );
+      const pairs = Object.entries({ ...CLOSED_GATES, ...env });
+      const variables = pairs.map(([name, value]) => `--env ${shellWord(`${name}=${value}`)}`);
       // --env takes every word up to the next option, so the name must come before it.
-      return [
-        `claude mcp add --scope user ${SERVER_NAME}`,
-        ...variables,
-        `-- ${[command, ...args].map(shellWord).join(" ")}`,
-      ].join(" \\\n  ");
+      const launch = `-- ${[command, ...args].map(shellWord).join(" ")}`;
+      return [`claude mcp add --scope user ${SERVER_NAME}`, ...variables, launch].join(" \\\n  ");
     },
   },
   "claude-desktop": {

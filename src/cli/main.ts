@@ -1,23 +1,11 @@
 import { parseArgs } from "node:util";
 import { version } from "../../package.json";
-import { errno, PassError, toPassError } from "../system/errors.ts";
+import { errno, invalid, type PassError, problemOf, toPassError } from "../system/errors.ts";
 import { printable, quote } from "../system/text.ts";
 import { COMMANDS, commandHelp, MAIN_HELP } from "./commands.ts";
 
-/** Messages advise a model, which has tools. A person has commands. */
-const FOR_PEOPLE: [RegExp, string][] = [
-  [/Call unlock_agent.*/, "Run `unix-pass-mcp unlock`."],
-  [/Use find or list/, "Use `pass ls`"],
-  [/Use list to see.*/, "Widen PASS_MCP_ALLOWED_PATHS."],
-  [/Have the user set it, with ask_secret or/, "Set it with"],
-  [/Ask the user to/, "Please"],
-];
-
-function usageError(problem: string, command = ""): PassError {
-  return new PassError(
-    "invalid_argument",
-    `${problem.replace(/\.?$/, ".")} See \`unix-pass-mcp ${command && `${command} `}--help\`.`,
-  );
+function usageError(cause: string, command = ""): PassError {
+  return invalid(cause, `See \`unix-pass-mcp ${command && `${command} `}--help\`.`);
 }
 
 function print(text: string): number {
@@ -26,12 +14,12 @@ function print(text: string): number {
 }
 
 async function main([first, ...rest]: string[]): Promise<number> {
-  if (first === undefined) return (await import("./serve.ts")).serveStore();
+  if (first === undefined) return (await import("./serve.ts")).serveStore(process.env);
   if (["--help", "-h", "help"].includes(first)) return print(MAIN_HELP);
   if (["--version", "-V"].includes(first)) return print(version);
-  if (first === "--demo" && rest.length > 0) throw usageError("--demo takes no arguments");
+  if (first === "--demo" && rest.length > 0) throw usageError("--demo takes no arguments.");
   if (first === "--demo") return (await import("./demo.ts")).serveDemo();
-  if (!Object.hasOwn(COMMANDS, first)) throw usageError(`${quote(first)} is not a command here`);
+  if (!Object.hasOwn(COMMANDS, first)) throw usageError(`${quote(first)} is not a command here.`);
 
   const command = COMMANDS[first]!;
   let parsed: ReturnType<typeof parseArgs>;
@@ -39,11 +27,11 @@ async function main([first, ...rest]: string[]): Promise<number> {
     const options = { ...command.options, help: { type: "boolean", short: "h" } } as const;
     parsed = parseArgs({ args: rest, options, allowPositionals: command.operands !== undefined });
   } catch (error) {
-    throw usageError(printable((error as Error).message.split(/\.\s/)[0]!), first);
+    throw usageError(`${printable((error as Error).message.split(/\.(?:\s|$)/)[0]!)}.`, first);
   }
   if (parsed.values.help) return print(commandHelp(first, command));
   if (parsed.positionals.length > 1 && !command.operands?.endsWith("...")) {
-    throw usageError("There are too many arguments; put quotes around a name or a glob", first);
+    throw usageError("There are too many arguments; put quotes around a name or a glob.", first);
   }
   return (await command.load()).main(parsed.values, parsed.positionals);
 }
@@ -56,8 +44,8 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 function fail(thrown: unknown): number {
-  const { code, message } = toPassError(thrown);
-  console.error(`unix-pass-mcp: ${FOR_PEOPLE.reduce((text, [advice, plain]) => text.replace(advice, plain), message)}`);
+  const [{ code }, { cause, fix }] = [toPassError(thrown), problemOf(thrown)];
+  console.error(`unix-pass-mcp: ${cause} ${fix}`.trimEnd());
   if (code === "cancelled") return 130;
   return code === "invalid_argument" || code === "store_misconfigured" ? 2 : 1;
 }

@@ -1,19 +1,16 @@
 import { readFileSync } from "node:fs";
 import { constants } from "node:os";
 import type { Readable, Writable } from "node:stream";
+import { buildApp } from "../app.ts";
 import { parseEnvFile } from "../handoff/env-file.ts";
 import { Masker } from "../handoff/mask.ts";
 import { Filler, hasBareReference, parseTemplate, referencesIn, type Template } from "../handoff/references.ts";
-import { checkSafeToStart } from "../store/problems.ts";
-import { errno, PassError, toPassError } from "../system/errors.ts";
-import { cannotStart, outputPipes, start } from "../system/process.ts";
+import { errno, invalid, PassError, toPassError } from "../system/errors.ts";
+import { cannotStart, start } from "../system/process.ts";
 import { printable, quote } from "../system/text.ts";
 import { audited } from "./audited.ts";
-
-interface Options {
-  "env-file"?: string[];
-  "no-mask"?: boolean;
-}
+import type { OptionsOf } from "./commands.ts";
+import { checkSafeToStart } from "./start.ts";
 
 const FORWARDED: NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"];
 
@@ -23,13 +20,12 @@ function readEnvFile(path: string): Record<string, string> {
   } catch (error) {
     throw error instanceof PassError
       ? error
-      : new PassError("invalid_argument", `${quote(path)} cannot be read (${errno(error)}). Check the path.`);
+      : invalid(`${quote(path)} cannot be read (${errno(error)}).`, "Check the path.");
   }
 }
 
 function about(variable: string, error: unknown): PassError {
-  const { code, message } = toPassError(error);
-  return new PassError(code, `${printable(variable)}: ${message}`);
+  return toPassError(error).about(`${printable(variable)}:`);
 }
 
 function templatesIn(env: NodeJS.ProcessEnv): [string, Template][] {
@@ -55,14 +51,15 @@ function relay(from: Readable | null, to: Writable, values: string[], wasCut: Pr
   to.on("drain", () => from.resume()).on("error", () => from.destroy());
 }
 
-export async function main(options: Options, [program, ...args]: string[]): Promise<number> {
-  if (!program) throw new PassError("invalid_argument", "Name the program to run: unix-pass-mcp run -- COMMAND...");
-  checkSafeToStart();
+export async function main(options: OptionsOf<"run">, [program, ...args]: string[]): Promise<number> {
+  if (!program) throw invalid("Name the program to run: unix-pass-mcp run -- COMMAND...");
+  const app = await buildApp(process.env, "person");
+  checkSafeToStart(app);
   const env: NodeJS.ProcessEnv = Object.assign({}, process.env, ...(options["env-file"] ?? []).map(readEnvFile));
   const templates = templatesIn(env);
   const names = [...new Set(referencesIn(templates.map(([, template]) => template)).map(({ name }) => name))];
-  const values = await audited("run", names, async (call) => {
-    const filler = new Filler(call);
+  const values = await audited(app.vault, "run", names, async (call) => {
+    const filler = new Filler(app.vault.reach("uses", call));
     for (const [variable, template] of templates) {
       env[variable] = await filler.fill(template).catch((error: unknown) => Promise.reject(about(variable, error)));
     }
@@ -71,7 +68,7 @@ export async function main(options: Options, [program, ...args]: string[]): Prom
 
   // Unlike the server's children, this one is the user's own: it keeps their terminal and has no deadline.
   const output = options["no-mask"] || values.length === 0 ? "inherit" : "pipe";
-  const pipes = output === "pipe" ? await outputPipes() : undefined;
+  const pipes = output === "pipe" ? await app.programs.outputPipes() : undefined;
   const child = start(program, args, {
     env,
     stdio: ["inherit", pipes?.[0]?.descriptor ?? output, pipes?.[1]?.descriptor ?? output],

@@ -1,16 +1,15 @@
-import { loadGrants } from "../handoff/grants.ts";
+import { buildApp } from "../app.ts";
 import { serve } from "../mcp/server.ts";
-import { checkSafeToStart, permissionProblems } from "../store/problems.ts";
-import { settings } from "../system/settings.ts";
+import type { Environment } from "../system/settings.ts";
+import { checkSafeToStart } from "./start.ts";
 
 /** Starts no process and writes no file, because some clients probe a server with a throwaway start. */
-export async function serveStore(): Promise<number> {
-  checkSafeToStart();
-  await loadGrants();
-  for (const { cause, fix } of permissionProblems()) console.error(`unix-pass-mcp: warning: ${cause} ${fix}`);
+export async function serveStore(env: Environment): Promise<number> {
+  const app = await buildApp(env, "model");
+  for (const { cause, fix } of checkSafeToStart(app)) console.error(`unix-pass-mcp: warning: ${cause} ${fix}`);
   if (process.stdin.isTTY)
     console.error("unix-pass-mcp: waiting for an MCP host on stdin. For the commands, see --help.");
-  process.umask(settings().umask);
-  serve();
+  process.umask(app.settings.umask);
+  serve(app);
   return 0;
 }

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { Writable } from "node:stream";
-import { unlock } from "../store/unlock.ts";
+import { buildApp } from "../app.ts";
 import type { Call } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
 import { audited } from "./audited.ts";
@@ -19,12 +19,13 @@ function readHidden({ signal }: Call): Promise<string | undefined> {
 }
 
 export async function main(_options: object, [target]: string[]): Promise<number> {
-  await audited("unlock", [target ?? null], async (call) => {
-    const result = await unlock(target, () => readHidden(call), call);
+  const { vault } = await buildApp(process.env, "person");
+  await audited(vault, "unlock", [target ?? null], async (call) => {
+    const result = await vault.reach("unlocks", call).unlockKey(target, () => readHidden(call));
     if (result.ok) return;
     throw result.reason === "cancelled"
       ? new PassError("cancelled", "Cancelled; the key stays locked.")
-      : new PassError("agent_unavailable", "That passphrase does not open the key. Try again.");
+      : new PassError("agent_unavailable", "That passphrase does not open the key.", "Try again.");
   });
   console.log("The key is unlocked, until gpg-agent forgets the passphrase.");
   return 0;

@@ -27,6 +27,8 @@ export interface Body {
   hasHeaders: boolean;
   /** The `---` line below which gopass keeps YAML; Infinity without one. */
   yamlMarker: number;
+  /** Set once `hasValidYaml` has worked it out. */
+  isValidYaml?: boolean;
 }
 
 /** In order of preference. */
@@ -36,8 +38,8 @@ const BOM = "\xef\xbb\xbf";
 export const URI_LINE = /^[ \t]*otpauth:\/\//i;
 
 function notText(): PassError {
-  const advice = "Read it with `pass show`, or save it again as UTF-8.";
-  return new PassError("not_text", `The entry holds binary data, or text that is not UTF-8. ${advice}`);
+  const fix = "Read it with `pass show`, or save it again as UTF-8.";
+  return new PassError("not_text", "The entry holds binary data, or text that is not UTF-8.", fix);
 }
 
 function toText(raw: string): string {
@@ -69,14 +71,10 @@ function parseYaml(text: string): unknown {
   }
 }
 
-const validYaml = new WeakMap<Body, boolean>();
-
 export function hasValidYaml(body: Body): boolean {
-  if (!validYaml.has(body)) {
-    const parsed = parseYaml(lossyText(body.lines.slice(body.yamlMarker).join("")));
-    validYaml.set(body, typeof parsed === "object" && parsed !== null && !Array.isArray(parsed));
-  }
-  return validYaml.get(body)!;
+  if (body.isValidYaml !== undefined) return body.isValidYaml;
+  const parsed = parseYaml(lossyText(body.lines.slice(body.yamlMarker).join("")));
+  return (body.isValidYaml = typeof parsed === "object" && parsed !== null && !Array.isArray(parsed));
 }
 
 /** A YAML value goes on over indented lines and list items, unless those are only notes below a ruler. */
@@ -114,10 +112,7 @@ export function parseBody(bytes: Buffer): Body {
   const firstLine = withoutEnd(/^[^\n]*/.exec(text)![0]);
   // Read as one line, all of it would pass for the password.
   if (firstLine.includes("\r") && !text.slice(0, -1).includes("\n") && /\r[^\r]*(:|\r)/.test(text.trimEnd())) {
-    throw new PassError(
-      "not_text",
-      "The entry's lines end in CR alone. Save it again with `pass edit`, with LF or CRLF.",
-    );
+    throw new PassError("not_text", "The entry's lines end in CR alone.", "Save it again with LF or CRLF.");
   }
   const hasHeaders = firstLine === "GOPASS-SECRET-1.0";
   let parts: ReturnType<typeof cut> | undefined;
@@ -202,10 +197,6 @@ export function fieldKeys(body: Body): string[] {
 
 /** Whether a key is plainly a label. Free text with a colon in it is a field too, and its key may be a secret. */
 export function isLabel(key: string): boolean {
-  return (
-    /^[\p{L}\p{M}\d_ -]{1,32}$/u.test(key.normalize("NFC")) &&
-    /\p{L}/u.test(key) &&
-    key.split(/ +/).length <= 3 &&
-    key.replace(/\D/g, "").length <= 2
-  );
+  const isShort = /^[\p{L}\p{M}\d_ -]{1,32}$/u.test(key.normalize("NFC")) && key.split(/ +/).length <= 3;
+  return isShort && /\p{L}/u.test(key) && key.replace(/\D/g, "").length <= 2;
 }

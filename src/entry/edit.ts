@@ -1,17 +1,8 @@
 import { dump } from "js-yaml";
-import { PassError } from "../system/errors.ts";
+import { invalid, tooLarge } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
-import {
-  type Body,
-  fieldsNamed,
-  hasValidYaml,
-  MAX_KEY_BYTES,
-  parseBody,
-  password,
-  passwordLine,
-  type Span,
-  withoutEnd,
-} from "./body.ts";
+import type { Body, Span } from "./body.ts";
+import { fieldsNamed, hasValidYaml, MAX_KEY_BYTES, parseBody, password, passwordLine, withoutEnd } from "./body.ts";
 import { checkOtpUri, secretOf } from "./otp.ts";
 import { looksLikeSeed, meansSeed, seedSpans, seedText } from "./seed.ts";
 
@@ -27,17 +18,13 @@ const MAX_FIELDS = 100;
 /** Refuses what would not read back as it was given. Needs no entry, so it can run before a decryption. */
 export function checkEdit({ set = {}, unset = [], otpUri }: Edit): void {
   const keys = [...Object.keys(set), ...unset, ...(otpUri === undefined ? [] : ["otpauth"])];
-  if (keys.length > MAX_FIELDS) throw new PassError("too_large", `Change at most ${MAX_FIELDS} fields in one call.`);
-  if (
-    keys.some(
-      (key) => key === "" || Buffer.byteLength(key) > MAX_KEY_BYTES || key !== key.trim() || /[:\p{Cc}]/u.test(key),
-    )
-  ) {
-    const advice = "Give one with no colon, no control character and no space around it.";
-    throw new PassError("invalid_argument", `A field name is empty, too long or malformed. ${advice}`);
+  if (keys.length > MAX_FIELDS) throw tooLarge(`The call changes more than ${MAX_FIELDS} fields.`, "Split it.");
+  if (keys.some((key) => Buffer.byteLength(key) > MAX_KEY_BYTES || key !== key.trim() || /^$|[:\p{Cc}]/u.test(key))) {
+    const fix = "Give one with no colon, no control character and no space around it.";
+    throw invalid("A field name is empty, too long or malformed.", fix);
   }
   if (new Set(keys.map(fold)).size < keys.length) {
-    throw new PassError("invalid_argument", "A field is named twice (case does not count). Name each once.");
+    throw invalid("A field is named twice (case does not count).", "Name each once.");
   }
   for (const [key, value] of Object.entries(set)) if (meansSeed(key)) checkOtpUri(value);
   if (otpUri !== undefined) checkOtpUri(otpUri);
@@ -94,10 +81,7 @@ function setField(body: Body, key: string, value: string): Body {
       : `${spelling}: ${value}`;
   const edited = old ? replace(body, old, line) : insert(body, start, line);
   if (fieldsNamed(edited, key).length > 0 && (hasValidYaml(edited) || !hasValidYaml(body))) return edited;
-  throw new PassError(
-    "invalid_argument",
-    "That field would break this entry's YAML. Write the whole entry with insert_multiline.",
-  );
+  throw invalid("That field would break this entry's YAML.", "Write the whole entry with insert_multiline.");
 }
 
 /** Replaces the seed in use and its copies. Another account's seed stays, and so does what may be a note. */
@@ -120,8 +104,8 @@ function setPassword(body: Body, value: string): Body {
   else if (passwordLine(body) === undefined) edited = insert(body, 0, value);
   else edited = replace(body, { start: 0, end: 1 }, value);
   if (password(edited) === value) return edited;
-  const advice = "Write the whole entry with insert_multiline.";
-  throw new PassError("invalid_argument", `That password would not read back as one in this entry. ${advice}`);
+  const fix = "Write the whole entry with insert_multiline.";
+  throw invalid("That password would not read back as one in this entry.", fix);
 }
 
 /** Changes no byte outside the lines that the edit is about. The edit must have passed `checkEdit`. */

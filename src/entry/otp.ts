@@ -1,31 +1,33 @@
 import { unescape as percentDecode } from "node:querystring";
 import { HOTP, Secret } from "otpauth";
+import * as z from "zod";
 import { PassError } from "../system/errors.ts";
 import { type Body, fieldValues } from "./body.ts";
 import { looksLikeSeed, seedText } from "./seed.ts";
 
-interface Seed {
+export const OtpCode = z.object({
+  code: z.string(),
+  seconds_remaining: z.number(),
+  period: z.number(),
+  digits: z.number(),
+  algorithm: z.string(),
+  issuer: z.string().nullable(),
+  account: z.string().nullable(),
+});
+type Code = z.infer<typeof OtpCode>;
+
+interface Seed extends Omit<Code, "code" | "seconds_remaining"> {
   secret: Secret;
-  algorithm: string;
-  digits: number;
-  period: number;
   steam: boolean;
   counterBased: boolean;
-  issuer: string | null;
-  account: string | null;
-}
-
-export interface Code extends Pick<Seed, "algorithm" | "digits" | "period" | "issuer" | "account"> {
-  code: string;
-  seconds_remaining: number;
 }
 
 const STEAM_ALPHABET = "23456789BCDFGHJKMNPQRTVWXY";
 const STEAM_LENGTH = 5;
 
-function invalid(problem: string): PassError {
-  const advice = "Save the site's otpauth://totp/ URI with otp_set.";
-  return new PassError("invalid_otpauth", `The one-time code seed ${problem}. ${advice}`);
+function badSeed(problem: string): PassError {
+  const fix = "Save the site's otpauth://totp/ URI with otp_set.";
+  return new PassError("invalid_otpauth", `The one-time code seed ${problem}.`, fix);
 }
 
 function compactSecret(written: string): string {
@@ -41,19 +43,19 @@ export function secretOf(written: string): string {
 
 function parseSeed(uri: string): Seed {
   const [, type, label = "", query] = /^otpauth:\/\/([th]otp)(?:\/([^?]*))?\?(.*)$/i.exec(uri) ?? [];
-  if (!type) throw invalid("is not an otpauth://totp/ URI with parameters");
+  if (!type) throw badSeed("is not an otpauth://totp/ URI with parameters");
   const parameters = new Map([...new URLSearchParams(query)].map(([key, value]) => [key.toLowerCase(), value]));
   const get = (key: string, fallback = ""): string => parameters.get(key)?.trim() || fallback;
 
   const secret = compactSecret(get("secret"));
-  if (!/^[A-Z2-7]{2,}$/.test(secret)) throw invalid("has no secret in base32");
+  if (!/^[A-Z2-7]{2,}$/.test(secret)) throw badSeed("has no secret in base32");
   const algorithm = get("algorithm", "SHA1").toUpperCase().replace("-", "");
-  if (!/^SHA(1|256|512)$/.test(algorithm)) throw invalid("names an algorithm other than SHA1, SHA256 or SHA512");
+  if (!/^SHA(1|256|512)$/.test(algorithm)) throw badSeed("names an algorithm other than SHA1, SHA256 or SHA512");
   const period = get("period", "30");
-  if (!/^[1-9]\d{0,8}$/.test(period)) throw invalid("has a period that is not a positive number of seconds");
+  if (!/^[1-9]\d{0,8}$/.test(period)) throw badSeed("has a period that is not a positive number of seconds");
   const steam = /^steam$/i.test(get("encoder")) || /^steam$/i.test(get("issuer")) || /^s$/i.test(get("digits"));
   const digits = steam ? String(STEAM_LENGTH) : get("digits", "6");
-  if (!/^([4-9]|10)$/.test(digits)) throw invalid("asks for a number of digits outside 4 to 10");
+  if (!/^([4-9]|10)$/.test(digits)) throw badSeed("asks for a number of digits outside 4 to 10");
 
   const [, labelIssuer = "", account = ""] = /^(?:([^:]*):)?(.*)$/s.exec(percentDecode(label))!;
   return {
@@ -71,8 +73,8 @@ function parseSeed(uri: string): Seed {
 function parseTimeBased(uri: string): Seed {
   const seed = parseSeed(uri);
   if (!seed.counterBased) return seed;
-  const message = "This seed is for HOTP, whose counter changes with each code. Only TOTP is served: use `pass otp`.";
-  throw new PassError("invalid_otpauth", message);
+  const cause = "This seed is for HOTP, whose counter changes with each code.";
+  throw new PassError("invalid_otpauth", cause, "Only TOTP is served: use `pass otp`.");
 }
 
 export function checkOtpUri(uri: string): void {
@@ -82,9 +84,9 @@ export function checkOtpUri(uri: string): void {
 /** The entry's seed as a URI, however it is written there. A bare secret gets `label`. */
 function writtenUri(body: Body, label: string): string {
   const written = seedText(body);
-  if (written === undefined) throw new PassError("no_otpauth", "The entry has no seed. Add one with otp_set.");
+  if (written === undefined) throw new PassError("no_otpauth", "The entry has no seed.", "Add one with otp_set.");
   if (/^(otpauth:|\/\/)/i.test(written)) return written.replace(/^\/\//, "otpauth://");
-  if (!looksLikeSeed(written)) throw invalid("is not 16 or more characters of base32");
+  if (!looksLikeSeed(written)) throw badSeed("is not 16 or more characters of base32");
   // Phone apps put a bare secret's parameters into fields of their own.
   const query = new URLSearchParams({ secret: compactSecret(written) });
   for (const key of ["algorithm", "digits", "period", "counter"]) {
@@ -104,21 +106,16 @@ export function otpUri(body: Body, label = ""): string {
 
 function steamCode(value: number): string {
   const base = STEAM_ALPHABET.length;
-  return Array.from({ length: STEAM_LENGTH }, (_, at) => STEAM_ALPHABET[Math.floor(value / base ** at) % base]).join(
-    "",
-  );
+  const digits = Array.from({ length: STEAM_LENGTH }, (_, at) => Math.floor(value / base ** at) % base);
+  return digits.map((digit) => STEAM_ALPHABET[digit]).join("");
 }
 
 export function otpCode(body: Body, now = Date.now()): Code {
   const { secret, algorithm, digits, period, steam, issuer, account } = parseTimeBased(writtenUri(body, ""));
   const seconds = Math.floor(now / 1000);
   // Ten digits hold the whole 31-bit value, which Steam spells in its own alphabet.
-  const value = HOTP.generate({
-    secret,
-    algorithm,
-    digits: steam ? 10 : digits,
-    counter: Math.floor(seconds / period),
-  });
+  const counter = Math.floor(seconds / period);
+  const value = HOTP.generate({ secret, algorithm, digits: steam ? 10 : digits, counter });
   const code = steam ? steamCode(Number(value)) : value;
   return { code, seconds_remaining: period - (seconds % period), period, digits, algorithm, issuer, account };
 }

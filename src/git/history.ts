@@ -1,11 +1,8 @@
-import type { Call } from "../system/call.ts";
-import { git, gitError, gitLog, literal, splitNul, tryGit } from "./run.ts";
+import * as z from "zod";
+import { gitError, literal, type Repository, splitNul } from "./repository.ts";
 
-export interface LoggedCommit {
-  hash: string;
-  subject: string;
-  date: string;
-}
+export const LoggedCommit = z.object({ hash: z.string(), subject: z.string(), date: z.string() });
+export type LoggedCommit = z.infer<typeof LoggedCommit>;
 
 export interface FileCommit extends LoggedCommit {
   /** Undefined if the commit removed the file. */
@@ -21,8 +18,8 @@ export interface CommitChanges {
 }
 
 /** Newest first. `selection` is what follows `git log`. */
-export async function log(repository: string, selection: string[], call: Call): Promise<LoggedCommit[]> {
-  const output = await gitLog(repository, ["--format=%H %cI %s", ...selection], call);
+export async function log(repository: Repository, selection: string[]): Promise<LoggedCommit[]> {
+  const output = await repository.log(["--format=%H %cI %s", ...selection]);
   return splitNul(output).map((record) => {
     const [hash, date, ...words] = record.split(" ");
     return { hash: hash!, subject: words.join(" "), date: date! };
@@ -30,24 +27,24 @@ export async function log(repository: string, selection: string[], call: Call): 
 }
 
 /** The commits that changed one file, newest first. */
-export async function fileHistory(repository: string, path: string, call: Call): Promise<FileCommit[]> {
-  const commits = await log(repository, ["--topo-order", "--", literal(path)], call);
+export async function fileHistory(repository: Repository, path: string): Promise<FileCommit[]> {
+  const commits = await log(repository, ["--topo-order", "--", literal(path)]);
   if (commits.length === 0) return [];
   const input = commits.map(({ hash }) => `${hash}:${path}\n`).join("");
-  const rows = (await git(repository, ["cat-file", "--batch-check"], call, { input })).split("\n");
+  const rows = (await repository.run(["cat-file", "--batch-check"], { input })).split("\n");
   return commits.map((commit, index) => ({ ...commit, blob: /^(\w+) blob \d+$/.exec(rows[index]!)?.[1] }));
 }
 
-export async function readBlob(repository: string, blob: string, call: Call): Promise<Buffer> {
-  const outcome = await tryGit(repository, ["cat-file", "blob", blob], call);
+export async function readBlob(repository: Repository, blob: string): Promise<Buffer> {
+  const outcome = await repository.try(["cat-file", "blob", blob]);
   if (outcome.status !== 0) throw gitError("That version cannot be read.", outcome);
   return outcome.stdout;
 }
 
 /** What each commit changed, newest first. `selection` is what follows `git log`. */
-async function changes(repository: string, selection: string[], call: Call, input?: string): Promise<CommitChanges[]> {
+async function changes(repository: Repository, selection: string[], input?: string): Promise<CommitChanges[]> {
   const args = ["--format=%H %ct %s", "--raw", "--root", "--no-abbrev", ...selection];
-  const records = splitNul(await gitLog(repository, args, call, { input })).values();
+  const records = splitNul(await repository.log(args, { input })).values();
   const nextPath = (): string => records.next().value ?? "";
   const commits: CommitChanges[] = [];
   for (const record of records) {
@@ -62,19 +59,15 @@ async function changes(repository: string, selection: string[], call: Call, inpu
   return commits;
 }
 
-export function allChanges(repository: string, call: Call): Promise<CommitChanges[]> {
-  return changes(repository, ["--find-renames=100%"], call);
+export function allChanges(repository: Repository): Promise<CommitChanges[]> {
+  return changes(repository, ["--find-renames=100%"]);
 }
 
 /** Every commit that removed a file, with all else that it changed. A merge counts against each parent. */
-export async function removingCommits(repository: string, call: Call): Promise<CommitChanges[]> {
+export async function removingCommits(repository: Repository): Promise<CommitChanges[]> {
   const options = ["--no-renames", "--diff-merges=separate"];
-  const removing = await changes(repository, [...options, "--diff-filter=D"], call);
+  const removing = await changes(repository, [...options, "--diff-filter=D"]);
   if (removing.length === 0) return [];
-  return changes(
-    repository,
-    [...options, "--no-walk", "--stdin"],
-    call,
-    removing.map(({ hash }) => `${hash}\n`).join(""),
-  );
+  const input = removing.map(({ hash }) => `${hash}\n`).join("");
+  return changes(repository, [...options, "--no-walk", "--stdin"], input);
 }

@@ -1,13 +1,13 @@
 import { mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Call, uncancellable } from "../system/call.ts";
+import { uncancellable } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
-import { statOf } from "../system/files.ts";
+import { statOf, upFrom } from "../system/files.ts";
 import { quoteSome } from "../system/text.ts";
 import { signingOption } from "./commit.ts";
-import { type Fetched, SLOW } from "./remote.ts";
-import { git, gitError, headCommit, isConfigured, literal, PATHS_FROM_INPUT, splitNul, tryGit } from "./run.ts";
+import { SLOW } from "./remote.ts";
+import { gitError, literal, PATHS_FROM_INPUT, type Repository, splitNul } from "./repository.ts";
 import { status } from "./status.ts";
 
 /** A move of the branch that is known to collide with nothing. */
@@ -21,97 +21,76 @@ export interface Pull {
   replayed: string[];
 }
 
-function conflict(files: string[], advice: string): PassError {
-  return new PassError("conflict", `Nothing was pulled, because of changes to ${quoteSome(files)}. ${advice}`);
+function conflict(files: string[], fix: string): PassError {
+  return new PassError("conflict", `Nothing was pulled, because of changes to ${quoteSome(files)}.`, fix);
 }
 
 /** Rebases a scratch checkout, so that neither a conflict nor a kill can leave the store in the middle of a rebase. */
-async function replay(repository: string, head: string, onto: string, call: Call): Promise<string> {
-  const scratch = realpathSync(mkdtempSync(join(tmpdir(), "unix-pass-mcp-rebase-")));
+async function replay(repository: Repository, head: string, onto: string): Promise<string> {
+  const path = realpathSync(mkdtempSync(join(tmpdir(), "unix-pass-mcp-rebase-")));
+  const scratch = repository.with({ path });
   const quietly = ["-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false", "-c", "rebase.updateRefs=false"];
   try {
-    await git(repository, [...quietly, "worktree", "add", "--detach", scratch, head], call, SLOW);
-    const options = ["--merge", "--no-autostash", "--no-autosquash", ...(await signingOption(repository, call))];
-    const outcome = await tryGit(scratch, [...quietly, "rebase", ...options, onto], call, SLOW);
-    if (outcome.status === 0) return (await headCommit(scratch, call))!;
-    const files = splitNul(await git(scratch, ["diff", "--name-only", "-z", "--diff-filter=U"], call));
+    await repository.run([...quietly, "worktree", "add", "--detach", path, head], SLOW);
+    const options = ["--merge", "--no-autostash", "--no-autosquash", ...(await signingOption(repository))];
+    const outcome = await scratch.try([...quietly, "rebase", ...options, onto], SLOW);
+    if (outcome.status === 0) return (await scratch.head())!;
+    const files = splitNul(await scratch.run(["diff", "--name-only", "-z", "--diff-filter=U"]));
     if (files.length === 0) throw gitError("The local commits could not be replayed.", outcome);
     throw conflict(files, "Both sides changed them. Ask the user to choose, with `pass git pull --rebase`.");
   } finally {
-    await tryGit(repository, ["worktree", "remove", "--force", "--force", scratch], uncancellable(), SLOW);
-    rmSync(scratch, { recursive: true, force: true });
+    await repository.with({ call: uncancellable() }).try(["worktree", "remove", "--force", "--force", path], SLOW);
+    rmSync(path, { recursive: true, force: true });
   }
 }
 
-async function changedBetween(repository: string, from: string, to: string, call: Call): Promise<string[]> {
-  return splitNul(
-    await git(repository, ["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", from, to], call),
-  );
+async function changedBetween(repository: Repository, from: string, to: string): Promise<string[]> {
+  return splitNul(await repository.run(["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", from, to]));
 }
 
-async function dirtyAmong(repository: string, paths: string[], call: Call): Promise<string[]> {
+async function dirtyAmong(repository: Repository, paths: string[]): Promise<string[]> {
   const wanted = new Set(paths);
-  return (await status(repository, call)).dirty_files.map(({ path }) => path).filter((path) => wanted.has(path));
+  return (await status(repository)).dirty_files.map(({ path }) => path).filter((path) => wanted.has(path));
 }
 
 /** git deletes ignored files without a word, also where a file and a folder want the same name. */
-async function untrackedInTheWay(repository: string, paths: string[], call: Call): Promise<string[]> {
-  const upward = (path: string): string[] =>
-    path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"));
-  const [files, needed] = [new Set(paths), new Set(paths.flatMap(upward))];
-  const untracked = splitNul(await git(repository, ["ls-files", "--others", "-z"], call));
-  return untracked.filter((path) => needed.has(path) || upward(path).some((above) => files.has(above)));
+async function untrackedInTheWay(repository: Repository, paths: string[]): Promise<string[]> {
+  const [files, needed] = [new Set(paths), new Set(paths.flatMap(upFrom))];
+  const untracked = splitNul(await repository.run(["ls-files", "--others", "-z"]));
+  return untracked.filter((path) => needed.has(path) || upFrom(path).some((above) => files.has(above)));
 }
 
 /** Works out where the branch should go, and changes nothing. Undefined if it is up to date. */
-export async function planPull(
-  repository: string,
-  { trackingRef }: Fetched,
-  rebase: boolean,
-  call: Call,
-): Promise<Pull | undefined> {
-  const counts = await git(repository, ["rev-list", "--left-right", "--count", `HEAD...${trackingRef}`], call);
+export async function planPull(repository: Repository, ref: string, rebase: boolean): Promise<Pull | undefined> {
+  const counts = await repository.run(["rev-list", "--left-right", "--count", `HEAD...${ref}`]);
   const [ahead = 0, behind = 0] = counts.split("\t").map(Number);
   if (behind === 0) return undefined;
   if (ahead > 0 && !rebase) {
-    throw new PassError("diverged", "Both the store and its remote have new commits. Call git_pull with rebase=true.");
+    throw new PassError("diverged", "The store and its remote both have new commits.", "Pull with rebase=true.");
   }
-  const head = (await headCommit(repository, call))!;
+  const head = (await repository.head())!;
   const commitFirst = "Ask the user to commit or discard these local changes.";
-  const modified = rebase ? (await status(repository, call)).dirty_files.filter((file) => file.status !== "??") : [];
-  if (modified.length > 0)
-    throw conflict(
-      modified.map(({ path }) => path),
-      commitFirst,
-    );
+  const dirty = (await status(repository)).dirty_files;
+  const modified = dirty.filter((file) => file.status !== "??").map(({ path }) => path);
+  if (rebase && modified.length > 0) throw conflict(modified, commitFirst);
 
-  const theirs = (await git(repository, ["rev-parse", trackingRef], call)).trim();
+  const theirs = (await repository.run(["rev-parse", ref])).trim();
   // A merge checks this by itself, and a rebase does not.
-  if (ahead > 0 && (await isConfigured(repository, "merge.verifySignatures", call))) {
-    const outcome = await tryGit(repository, ["-c", "gpg.minTrustLevel=marginal", "verify-commit", theirs], call);
+  if (ahead > 0 && (await repository.isConfigured("merge.verifySignatures"))) {
+    const outcome = await repository.try(["-c", "gpg.minTrustLevel=marginal", "verify-commit", theirs]);
     if (outcome.status !== 0) throw gitError("The remote's newest commit has no trusted signature.", outcome);
   }
-  const target = ahead > 0 ? await replay(repository, head, theirs, call) : theirs;
-  const incoming = await changedBetween(repository, head, target, call);
-  const colliding = [
-    ...new Set([
-      ...(await dirtyAmong(repository, incoming, call)),
-      ...(await untrackedInTheWay(repository, incoming, call)),
-    ]),
-  ];
+  const target = ahead > 0 ? await replay(repository, head, theirs) : theirs;
+  const incoming = await changedBetween(repository, head, target);
+  const touched = new Set(incoming);
+  const inTheWay = await untrackedInTheWay(repository, incoming);
+  const colliding = [...modified.filter((path) => touched.has(path)), ...inTheWay];
   if (colliding.length > 0) throw conflict(colliding, commitFirst);
-  return {
-    head,
-    target,
-    ahead,
-    behind,
-    incoming,
-    replayed: await changedBetween(repository, theirs, target, call),
-  };
+  return { head, target, ahead, behind, incoming, replayed: await changedBetween(repository, theirs, target) };
 }
 
 /** git's messages, for a move that must not be cut short. Only its outcome tells whether it worked. */
-async function move(repository: string, { head, target, ahead }: Pull, call: Call): Promise<string> {
+async function move(repository: Repository, { head, target, ahead }: Pull): Promise<string> {
   // Unlike a checkout or a reset, update-ref does nothing if someone has committed meanwhile.
   const commands =
     ahead === 0
@@ -122,26 +101,21 @@ async function move(repository: string, { head, target, ahead }: Pull, call: Cal
           ["update-ref", "-m", "pull: rebase", "HEAD", target, head],
         ];
   for (const args of commands) {
-    const { status: exit, stderr } = await tryGit(repository, args, call, SLOW).catch((error: unknown) => ({
-      status: null,
-      stderr: toPassError(error).message,
-    }));
-    if (exit !== 0) return stderr;
+    const outcome = await repository.try(args, SLOW).catch(toPassError);
+    if (outcome instanceof PassError) return outcome.message;
+    if (outcome.status !== 0) return outcome.stderr;
   }
   return "";
 }
 
+type Progress = "done" | "partial" | "other";
+
 /** Whether a file is as the pull should leave it, is the pull's unfinished work, or is someone else's. */
-async function progressOf(
-  repository: string,
-  { target }: Pull,
-  path: string,
-  call: Call,
-): Promise<"done" | "partial" | "other"> {
-  const { status: exit, stdout } = await tryGit(repository, ["cat-file", "blob", `${target}:${path}`], call);
-  const stats = statOf(join(repository, path));
+async function progressOf(repository: Repository, { target }: Pull, path: string): Promise<Progress> {
+  const { status: exit, stdout } = await repository.try(["cat-file", "blob", `${target}:${path}`]);
+  const stats = statOf(join(repository.path, path));
   if (!stats) return exit === 0 ? "partial" : "done";
-  const bytes = stats.isFile() && exit === 0 ? readFileSync(join(repository, path)) : undefined;
+  const bytes = stats.isFile() && exit === 0 ? readFileSync(join(repository.path, path)) : undefined;
   if (!bytes?.equals(stdout.subarray(0, bytes.length))) return "other";
   return bytes.length === stdout.length ? "done" : "partial";
 }
@@ -153,30 +127,26 @@ export interface Backup {
 }
 
 /** Moves the branch and its files, or puts both back. git can stop half way, and even exit with 0 then. */
-export async function advance(repository: string, pull: Pull, backup: Backup, call: Call): Promise<void> {
+export async function advance(repository: Repository, pull: Pull, backup: Backup): Promise<void> {
   const { head, target, incoming } = pull;
-  const finish = uncancellable(call);
-  const stderr = await move(repository, pull, finish);
-  const hasMoved = (await tryGit(repository, ["merge-base", "--is-ancestor", target, "HEAD"], finish)).status === 0;
+  const stderr = await move(repository, pull);
+  const hasMoved = (await repository.try(["merge-base", "--is-ancestor", target, "HEAD"])).status === 0;
   const unfinished: string[] = [];
-  for (const path of hasMoved ? await dirtyAmong(repository, incoming, finish) : []) {
-    const progress = await progressOf(repository, pull, path, finish);
+  for (const path of hasMoved ? await dirtyAmong(repository, incoming) : []) {
+    const progress = await progressOf(repository, pull, path);
     if (progress === "partial" || (progress === "other" && backup.isIntact(path))) unfinished.push(path);
   }
   if (hasMoved && unfinished.length === 0) return;
 
   // The deepest first, so that a new folder is gone before the file that it displaced comes back.
   for (const path of incoming.toSorted((a, b) => b.length - a.length)) {
-    if (!backup.isIntact(path) && (await progressOf(repository, pull, path, finish)) !== "other") backup.putBack(path);
+    if (!backup.isIntact(path) && (await progressOf(repository, pull, path)) !== "other") backup.putBack(path);
   }
-  if (hasMoved) await git(repository, ["update-ref", "HEAD", head, target], finish);
+  if (hasMoved) await repository.run(["update-ref", "HEAD", head, target]);
   const input = incoming.map((path) => `${literal(path)}\0`).join("");
-  if (input) await tryGit(repository, ["reset", "--quiet", ...PATHS_FROM_INPUT], finish, { input });
-  const what = hasMoved
-    ? `${quoteSome(unfinished)} could not be written`
-    : "the store changed meanwhile or could not be written";
-  const left = await dirtyAmong(repository, incoming, finish);
-  const caveat =
-    left.length > 0 ? ` These now differ from the last commit, and need checking: ${quoteSome(left)}.` : "";
-  throw gitError(`The pull was not made, because ${what}.${caveat}`, { stderr });
+  if (input) await repository.try(["reset", "--quiet", ...PATHS_FROM_INPUT], { input });
+  const what = hasMoved ? quoteSome(unfinished) : "the store changed meanwhile or";
+  const left = await dirtyAmong(repository, incoming);
+  const caveat = left.length > 0 ? ` Check these, which now differ from the last commit: ${quoteSome(left)}.` : "";
+  throw gitError(`The pull was not made, because ${what} could not be written.${caveat}`, { stderr });
 }

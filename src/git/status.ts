@@ -1,30 +1,23 @@
-import type { Call } from "../system/call.ts";
+import * as z from "zod";
 import { log } from "./history.ts";
-import { git, splitNul } from "./run.ts";
+import { type Repository, splitNul } from "./repository.ts";
 
-export interface Status {
-  clean: boolean;
-  branch: string | null;
-  upstream: string | null;
-  ahead: number;
-  behind: number;
-  dirty_files: { status: string; path: string }[];
-}
+export const Status = z.object({
+  clean: z.boolean(),
+  branch: z.string().nullable(),
+  upstream: z.string().nullable(),
+  ahead: z.number(),
+  behind: z.number(),
+  dirty_files: z.array(z.object({ status: z.string(), path: z.string() })),
+});
+export type Status = z.infer<typeof Status>;
 
+const STATUS = "status --porcelain=v2 -z --branch --ahead-behind --no-renames --untracked-files=all".split(" ");
 /** How many words stand before the path in each kind of record of `--porcelain=v2`. */
 const WORDS_BEFORE_PATH: Record<string, number> = { "1": 8, u: 10, "?": 1 };
 
-export async function status(repository: string, call: Call): Promise<Status> {
-  const args = [
-    "status",
-    "--porcelain=v2",
-    "-z",
-    "--branch",
-    "--ahead-behind",
-    "--no-renames",
-    "--untracked-files=all",
-  ];
-  const records = splitNul(await git(repository, args, call)).map((record) => record.split(" "));
+export async function status(repository: Repository): Promise<Status> {
+  const records = splitNul(await repository.run(STATUS)).map((record) => record.split(" "));
   const header = (key: string): string[] =>
     records.find((words) => words[0] === "#" && words[1] === key)?.slice(2) ?? [];
   const dirty = records
@@ -36,7 +29,7 @@ export async function status(repository: string, call: Call): Promise<Status> {
   const [upstream = null] = header("branch.upstream");
   const [counted, behind = 0] = header("branch.ab").map((count) => Math.abs(Number(count)));
   // git gives no counts while the upstream branch does not exist, and then nothing has been pushed.
-  const ahead = counted ?? (upstream ? (await log(repository, [], call)).length : 0);
+  const ahead = counted ?? (upstream ? (await log(repository, [])).length : 0);
   const [branch = "(detached)"] = header("branch.head");
   return {
     clean: dirty.length + ahead + behind === 0,

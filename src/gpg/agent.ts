@@ -1,80 +1,119 @@
+import { realpathSync } from "node:fs";
 import { connect } from "node:net";
-import { type Call, once, uncancellable } from "../system/call.ts";
+import { basename } from "node:path";
+import { unescape as percentDecode } from "node:querystring";
+import { type Call, uncancellable } from "../system/call.ts";
 import { hasCode, PassError } from "../system/errors.ts";
-import { settings } from "../system/settings.ts";
-import { configuredOption } from "./config.ts";
-import { secretKeys } from "./keys.ts";
-import { gnupgTool } from "./run.ts";
+import { once } from "../system/memo.ts";
+import { isExecutable } from "../system/programs.ts";
+import { expandPath } from "../system/settings.ts";
+import type { Gpg } from "./gpg.ts";
+import type { Keyring } from "./keyring.ts";
 
 /** `guarded` keys may ask at each use, or will not say: smartcards, `Confirm` keys and forwarded agents. */
 export type KeyState = "unprotected" | "unlocked" | "locked" | "guarded";
 
+export const PINENTRY_KINDS = ["tty", "gui", "unknown", "missing"] as const;
+
+export interface Pinentry {
+  program: string | null;
+  kind: (typeof PINENTRY_KINDS)[number];
+  /** Whether it can ask without drawing over the host's terminal. */
+  usable: boolean;
+}
+
 const UNKNOWN_COMMAND = 275;
-
-const socketPath = once(async () =>
-  (await gnupgTool("gpgconf", ["--list-dirs", "agent-socket"], uncancellable())).trimEnd(),
-);
-
-/** One reply for each command, or none if the agent is not there. The socket is ten times quicker than a process. */
-async function askAgent(commands: string[], { signal }: Call): Promise<string[]> {
-  const path = await socketPath();
-  const transcript = await new Promise<string>((resolve) => {
-    let heard = "";
-    const socket = connect({ path, timeout: settings().timeoutSeconds * 1000 });
-    const hangUp = (): void => void socket.destroy();
-    signal.addEventListener("abort", hangUp);
-    socket.on("timeout", hangUp).on("error", hangUp);
-    socket.on("data", (chunk) => {
-      heard += chunk.toString();
-    });
-    socket.on("close", () => {
-      signal.removeEventListener("abort", hangUp);
-      resolve(heard);
-    });
-    socket.write([...commands, "BYE\n"].join("\n"));
-  });
-  signal.throwIfAborted();
-  const [_greeting, ...replies] = transcript.split(/(?<=^(?:OK|ERR).*\n)/m);
-  return replies.slice(0, -1);
-}
-
-/** Starts the agent if it is not running. */
-export async function agentAvailable(call: Call): Promise<boolean> {
-  if ((await askAgent(["NOP"], call)).length > 0) return true;
-  const autostart = configuredOption("gpg.conf", "no-autostart") === undefined ? [] : ["--no-autostart"];
-  try {
-    return (await gnupgTool("gpg-connect-agent", [...autostart, "NOP", "/bye"], call)).startsWith("OK");
-  } catch (error) {
-    if (hasCode(error, "timeout")) return false;
-    throw error;
-  }
-}
-
-export function noAgent(): PassError {
-  const advice = "Check GNUPGHOME, and run `gpgconf --launch gpg-agent`.";
-  return new PassError("agent_unavailable", `gpg-agent cannot be reached or started. ${advice}`);
-}
-
-const keygrips = new Map<string, string>();
-
-/** Asking renews the agent's timer as a real use does, so this is only ever done for a call, never on a schedule. */
-export async function keyState(fingerprint: string, call: Call): Promise<KeyState> {
-  if (!keygrips.has(fingerprint)) for (const key of await secretKeys(call)) keygrips.set(key.fingerprint, key.keygrip);
-  const keygrip = keygrips.get(fingerprint);
-  if (!keygrip) return "guarded";
-  const [restricted = "OK", info = "", confirm = ""] = await askAgent(
-    ["GETINFO restricted", `KEYINFO ${keygrip}`, `KEYATTR ${keygrip} Confirm:`],
-    call,
-  );
-  const [, , , place, , , cached, protection] = info.split(" ");
-  // GnuPG 2.2 has neither the command nor the attribute.
-  const unknownCommand = (Number(/^ERR (\d+)/.exec(confirm)?.[1]) & 0xffff) === UNKNOWN_COMMAND;
-  const neverConfirms = unknownCommand || /^(D (no|0|restricted)\s*\n)?OK/i.test(confirm);
-  if (restricted.startsWith("OK") || place !== "D" || !neverConfirms) return "guarded";
-  if (protection === "C") return "unprotected";
-  return cached === "1" ? "unlocked" : "locked";
-}
 
 export function opensWithoutAsking(state: KeyState): boolean {
   return state === "unprotected" || state === "unlocked";
+}
+
+function kindOf(pinentry: string): Pinentry["kind"] {
+  if (!isExecutable(pinentry)) return "missing";
+  const name = basename(realpathSync(pinentry));
+  if (/curses|tty|emacs/.test(name)) return "tty";
+  return /gnome|gtk|qt|kwallet|mac|touchid|fltk|efl|x11|rofi|menu|wayprompt/.test(name) ? "gui" : "unknown";
+}
+
+/** What gpg-agent can do just now. */
+export class Agent {
+  private readonly keygrips = new Map<string, string>();
+  private readonly socketPath = once(() => this.gpg.tool("gpgconf", ["--list-dirs", "agent-socket"], uncancellable()));
+  private readonly components = once(() => this.gpg.tool("gpgconf", ["--list-components"], uncancellable()));
+
+  constructor(
+    private readonly gpg: Gpg,
+    private readonly keyring: Keyring,
+  ) {}
+
+  /** Starts the agent if it is not running. Throws `agent_unavailable` if that fails. */
+  async require(call: Call): Promise<void> {
+    if ((await this.ask(["NOP"], call)).length > 0) return;
+    const autostart = this.gpg.option("gpg.conf", "no-autostart") === undefined ? [] : ["--no-autostart"];
+    try {
+      if ((await this.gpg.tool("gpg-connect-agent", [...autostart, "NOP", "/bye"], call)).startsWith("OK")) return;
+    } catch (error) {
+      if (!hasCode(error, "timeout")) throw error;
+    }
+    const fix = "Check GNUPGHOME, and run `gpgconf --launch gpg-agent`.";
+    throw new PassError("agent_unavailable", "gpg-agent cannot be reached or started.", fix);
+  }
+
+  /** Asking renews the agent's timer as a real use does, so this is only ever done for a call, never on a schedule. */
+  async keyState(fingerprint: string, call: Call): Promise<KeyState> {
+    if (!this.keygrips.has(fingerprint)) {
+      for (const key of await this.keyring.secretKeys(call)) this.keygrips.set(key.fingerprint, key.keygrip);
+    }
+    const keygrip = this.keygrips.get(fingerprint);
+    if (!keygrip) return "guarded";
+    const commands = ["GETINFO restricted", `KEYINFO ${keygrip}`, `KEYATTR ${keygrip} Confirm:`];
+    const [restricted = "OK", info = "", confirm = ""] = await this.ask(commands, call);
+    const [, , , place, , , cached, protection] = info.split(" ");
+    // GnuPG 2.2 has neither the command nor the attribute.
+    const unknownCommand = (Number(/^ERR (\d+)/.exec(confirm)?.[1]) & 0xffff) === UNKNOWN_COMMAND;
+    const neverConfirms = unknownCommand || /^(D (no|0|restricted)\s*\n)?OK/i.test(confirm);
+    if (restricted.startsWith("OK") || place !== "D" || !neverConfirms) return "guarded";
+    if (protection === "C") return "unprotected";
+    return cached === "1" ? "unlocked" : "locked";
+  }
+
+  /** The states of the user's keys among `keyIds`. None if the user has no such key. */
+  async statesAmong(keyIds: string[], call: Call): Promise<KeyState[]> {
+    const own = await this.keyring.ownKeysAmong(keyIds, call);
+    return Promise.all(own.map((key) => this.keyState(key.fingerprint, call)));
+  }
+
+  async pinentry(): Promise<Pinentry> {
+    const configured = this.gpg.option("gpg-agent.conf", "pinentry-program");
+    const program = configured
+      ? expandPath(configured, this.gpg.settings.home)
+      : percentDecode(/^pinentry:[^:]*:([^:\n]*)/m.exec(await this.components())?.[1] ?? "");
+    const kind = kindOf(program);
+    return { program: program || null, kind, usable: this.gpg.programs.hasDesktop && /gui|unknown/.test(kind) };
+  }
+
+  async mayPrompt(): Promise<boolean> {
+    return this.gpg.programs.hasDesktop && (await this.pinentry()).usable;
+  }
+
+  /** One reply for each command, or none if the agent is not there. The socket is ten times quicker than a process. */
+  private async ask(commands: string[], { signal }: Call): Promise<string[]> {
+    const path = (await this.socketPath()).trimEnd();
+    const transcript = await new Promise<string>((resolve) => {
+      const heard: Buffer[] = [];
+      const socket = connect({ path, timeout: this.gpg.settings.timeoutSeconds * 1000 });
+      const hangUp = (): void => void socket.destroy();
+      signal.addEventListener("abort", hangUp);
+      socket.on("timeout", hangUp).on("error", hangUp);
+      socket.on("data", (chunk) => heard.push(chunk));
+      socket.on("close", () => {
+        signal.removeEventListener("abort", hangUp);
+        resolve(heard.join(""));
+      });
+      socket.write([...commands, "BYE\n"].join("\n"));
+    });
+    signal.throwIfAborted();
+    const [_greeting, ...replies] = transcript.split(/(?<=^(?:OK|ERR).*\n)/m);
+    return replies.slice(0, -1);
+  }
 }

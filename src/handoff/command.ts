@@ -1,22 +1,13 @@
 import { runInNewContext } from "node:vm";
 import type { Call } from "../system/call.ts";
-import { childEnvironment } from "../system/environment.ts";
-import { hasCode, PassError } from "../system/errors.ts";
+import { hasCode, misconfigured, PassError } from "../system/errors.ts";
 import { statOf } from "../system/files.ts";
-import { run } from "../system/process.ts";
+import type { Programs } from "../system/programs.ts";
 import { quote } from "../system/text.ts";
 import { Capture } from "./capture.ts";
 import { type CommandGrant, PLACEHOLDER, wholeMatch } from "./grant-schema.ts";
-import { grantNamed, grants, notGranted } from "./grants.ts";
-import { Filler } from "./references.ts";
-
-export interface CommandResult {
-  /** Null if a signal ended it. */
-  exit_code: number | null;
-  stdout: string;
-  stderr: string;
-  truncated: boolean;
-}
+import { type CommandResult, notGranted } from "./messages.ts";
+import type { Filler } from "./references.ts";
 
 const MAX_PARAMETER_LENGTH = 4096;
 
@@ -24,9 +15,8 @@ const MAX_PARAMETER_LENGTH = 4096;
 function matchesWhole(pattern: string, value: string): boolean {
   try {
     const context = { pattern: wholeMatch(pattern), value };
-    return (
-      value.length <= MAX_PARAMETER_LENGTH && runInNewContext("pattern.test(value)", context, { timeout: 200 }) === true
-    );
+    if (value.length > MAX_PARAMETER_LENGTH) return false;
+    return runInNewContext("pattern.test(value)", context, { timeout: 200 }) === true;
   } catch {
     return false;
   }
@@ -52,34 +42,29 @@ function argumentsFor({ argv, params: patterns }: CommandGrant, params: Record<s
   });
 }
 
-export async function runGranted(name: string, params: Record<string, string>, call: Call): Promise<CommandResult> {
-  const grant = grantNamed(grants().command, name);
+export async function runGranted(
+  programs: Programs,
+  grant: CommandGrant,
+  params: Record<string, string>,
+  filler: Filler,
+  call: Call,
+): Promise<CommandResult> {
   const args = argumentsFor(grant, params);
-  if (!statOf(grant.cwd))
-    throw new PassError("store_misconfigured", "The grant's cwd does not exist. Ask the user to correct it.");
-  const filler = new Filler(call);
-  const env = { ...childEnvironment(), GNUPGHOME: undefined, ...(await filler.fillAll(grant.env)) };
+  if (!statOf(grant.cwd)) throw misconfigured("The grant's cwd does not exist.", "Ask the user to correct it.");
+  const env = { ...programs.environment(), GNUPGHOME: undefined, ...(await filler.fillAll(grant.env)) };
   const input = grant.stdin && (await filler.fill(grant.stdin));
   const captures = { stdout: new Capture(filler.values), stderr: new Capture(filler.values) };
   // Output past the capture is read and dropped, so that a talkative job still finishes; only a flood is stopped.
-  const { status, overflowed } = await run(
-    {
-      program: grant.argv[0]!,
-      args,
-      env,
-      input,
-      byPath: true,
-      cwd: grant.cwd,
-      seconds: grant.timeout_seconds,
-      onOutput: (stream, chunk) => captures[stream].push(chunk),
-    },
-    call,
-  ).catch((error: unknown) => {
-    if (!hasCode(error, "timeout")) throw error;
-    const advice =
-      "It may have done part of its work: check before running it again. The user can raise its timeout_seconds.";
-    throw new PassError("timeout", `The command was stopped at its time limit. ${advice}`);
-  });
+  const onOutput = (stream: "stdout" | "stderr", chunk: Buffer): void => captures[stream].push(chunk);
+  const job = { program: grant.argv[0]!, args, env, input, byPath: true, cwd: grant.cwd, onOutput };
+  const { status, overflowed } = await programs
+    .run({ ...job, seconds: grant.timeout_seconds }, call)
+    .catch((error: unknown) => {
+      if (!hasCode(error, "timeout")) throw error;
+      const fix =
+        "It may have done part of its work: check before running it again. The user can raise its timeout_seconds.";
+      throw new PassError("timeout", "The command was stopped at its time limit.", fix);
+    });
   if (overflowed) call.warn("The command was stopped after 64 MiB of output.");
   else if (status === null) call.warn("The command was ended by a signal.");
   const isWhole = status !== null && !overflowed;

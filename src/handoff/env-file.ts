@@ -1,4 +1,4 @@
-import { PassError } from "../system/errors.ts";
+import { invalid, PassError } from "../system/errors.ts";
 import { isText } from "../system/text.ts";
 
 const ASSIGNMENT =
@@ -10,7 +10,7 @@ const NOTHING = /[ \t]*(?:#[^\n]*)?(?:\n|$)/y;
  * pass://NAME#FIELD into the password; here, as in a shell, only " #" starts a comment.
  */
 export function parseEnvFile(bytes: Buffer): Record<string, string> {
-  if (!isText(bytes)) throw new PassError("not_text", "The env file is not UTF-8 text. Save it again as UTF-8.");
+  if (!isText(bytes)) throw new PassError("not_text", "The env file is not UTF-8 text.", "Save it again as UTF-8.");
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
   const variables = new Map<string, string>();
   for (let at = 0; at < text.length; ) {
@@ -18,10 +18,7 @@ export function parseEnvFile(bytes: Buffer): Record<string, string> {
     const found = NOTHING.exec(text) ?? ASSIGNMENT.exec(text);
     if (!found) {
       const line = text.slice(0, at).split("\n").length;
-      throw new PassError(
-        "invalid_argument",
-        `Line ${line} of the env file is not NAME=value, or has an unclosed quote. Correct it.`,
-      );
+      throw invalid(`Line ${line} of the env file is not NAME=value, or has an unclosed quote.`, "Correct it.");
     }
     const [whole, name, double, single, bare = ""] = found;
     const unescaped = double?.replace(/\\([n"\\])/g, (_, char: string) => (char === "n" ? "\n" : char));

@@ -1,7 +1,6 @@
 import { isIPv4 } from "node:net";
-import { isAbsolute } from "node:path";
 import * as z from "zod";
-import { toPassError } from "../system/errors.ts";
+import { problemOf } from "../system/errors.ts";
 import { expandPath, MAX_SECONDS } from "../system/settings.ts";
 import { hasBareReference, parseTemplate, SCHEME, type Template } from "./references.ts";
 
@@ -10,11 +9,8 @@ export const PLACEHOLDER = /\{\{\s*([A-Za-z_][\w-]*)\s*\}\}/g;
 const ROUTING_HEADERS = /^(host|content-length|transfer-encoding|connection|upgrade)$/i;
 
 const text = z.string().refine((value) => !value.includes("\0"), "must not hold a NUL");
-const plainText = text.refine(
-  (value) => !value.includes(SCHEME),
-  "must not hold a reference, which would be seen here",
-);
-const path = plainText.regex(/^(\/|~\/|~$)/, "must be an absolute path, or start with ~/").transform(expandPath);
+const plainText = text.refine((value) => !value.includes(SCHEME), "must not hold a reference, which others would see");
+const path = plainText.regex(/^(\/|~\/|~$)/, "must be an absolute path, or start with ~/");
 const token = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid name");
 const headerName = token.refine((name) => !ROUTING_HEADERS.test(name), "is a header that cannot be set");
 
@@ -24,7 +20,8 @@ const template = text.transform((value, context): Template => {
     if (!hasBareReference(pieces)) return pieces;
     context.addIssue("has a reference inside longer text, where it must stand in {{ }}");
   } catch (error) {
-    context.addIssue(`has a bad reference: ${toPassError(error).message}`);
+    const { cause, fix } = problemOf(error);
+    context.addIssue({ code: "custom", message: `has a bad reference (${cause.slice(0, -1)})`, params: { fix } });
   }
   return z.NEVER;
 });
@@ -75,26 +72,18 @@ const HttpGrant = z
     ca_file: path.optional(),
   })
   .superRefine(({ headers, basic, allow_headers }, context) => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
     const own = [...Object.keys(headers), ...(basic ? ["authorization"] : [])].map((name) => name.toLowerCase());
-    if (new Set(own).size < own.length) {
-      context.addIssue({ code: "custom", path: ["headers"], message: "sets a header twice, or beside `basic`" });
-    }
+    if (new Set(own).size < own.length) refuse("headers", "sets a header twice, or beside `basic`");
     if (allow_headers.some((name) => own.includes(name.toLowerCase()))) {
-      context.addIssue({
-        code: "custom",
-        path: ["allow_headers"],
-        message: "lists a header that the grant sets itself",
-      });
+      refuse("allow_headers", "lists a header that the grant sets itself");
     }
   });
 
 const CommandGrant = z
   .strictObject({
     ...common,
-    argv: z
-      .array(plainText)
-      .min(1)
-      .transform((argv) => argv.with(0, argv[0]!.replace(/^~\/.*/s, expandPath))),
+    argv: z.array(plainText).min(1),
     params: z.record(z.string(), z.string().refine(compiles, "is not a JavaScript regular expression")).default({}),
     env: z.record(z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable's name"), template).default({}),
     stdin: template.optional(),
@@ -103,7 +92,7 @@ const CommandGrant = z
   .superRefine(({ argv, params }, context) => {
     const refuse = (key: string, message: string): void => context.addIssue({ code: "custom", path: [key], message });
     const [program = ""] = argv;
-    if (program.includes("{{") || !(isAbsolute(program) || /^[^/]+$/.test(program))) {
+    if (program.includes("{{") || !/^(~?\/|[^/]+$)/.test(program)) {
       refuse("argv", "must start with a fixed program: an absolute path, or a name on PATH");
     }
     const used = argv.flatMap((argument) => [...argument.matchAll(PLACEHOLDER)].map(([, name]) => name!));
@@ -113,11 +102,19 @@ const CommandGrant = z
       if (!used.includes(name)) refuse("params", `declares ${name}, which argv does not use`);
   });
 
-export const GrantsFile = z.strictObject({
-  http: z.record(z.string(), HttpGrant).default({}),
-  command: z.record(z.string(), CommandGrant).default({}),
-});
+/** The schema of a whole file. In its paths, `~` stands for `home`. */
+export function grantsSchema(home: string): z.ZodType<GrantsFile> {
+  const expand = (given: string): string => (/^~(\/|$)/.test(given) ? expandPath(given, home) : given);
+  const http = HttpGrant.transform((grant) => ({ ...grant, ca_file: grant.ca_file && expand(grant.ca_file) }));
+  const command = CommandGrant.transform(({ argv, cwd, ...grant }) => {
+    return { ...grant, argv: argv.with(0, expand(argv[0]!)), cwd: expand(cwd) };
+  });
+  return z.strictObject({
+    http: z.record(z.string(), http).default({}),
+    command: z.record(z.string(), command).default({}),
+  });
+}
 
-export type Grants = z.output<typeof GrantsFile>;
+export type GrantsFile = { http: Record<string, HttpGrant>; command: Record<string, CommandGrant> };
 export type HttpGrant = z.output<typeof HttpGrant>;
 export type CommandGrant = z.output<typeof CommandGrant>;

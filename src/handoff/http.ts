@@ -4,28 +4,12 @@ import { request as httpsRequest } from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import type { Call } from "../system/call.ts";
-import { errno, PassError } from "../system/errors.ts";
-import { settings } from "../system/settings.ts";
+import { errno, invalid, PassError } from "../system/errors.ts";
 import { Capture } from "./capture.ts";
 import type { HttpGrant } from "./grant-schema.ts";
-import { grantNamed, grants, notGranted } from "./grants.ts";
 import { MASK, Masker } from "./mask.ts";
-import { Filler } from "./references.ts";
-
-export interface HttpRequest {
-  grant: string;
-  path: string;
-  method: string;
-  headers?: Record<string, string> | undefined;
-  body?: string | undefined;
-}
-
-export interface HttpResponse {
-  status: number;
-  headers: Record<string, string>;
-  body: string;
-  truncated: boolean;
-}
+import { type HttpRequest, type HttpResponse, notGranted } from "./messages.ts";
+import type { Filler } from "./references.ts";
 
 const ALWAYS_ALLOWED = ["accept", "content-type", "if-match", "if-none-match"];
 /** Dot segments, and all that some server may read as one or as a slash. */
@@ -45,17 +29,14 @@ function urlUnder(base: URL, given: string): URL {
   const isPlain = !CLIMBS.test(given.split(/[?#]/)[0]!.trim()) && !/\p{Cc}/u.test(path) && URL.canParse(path, from);
   const url = isPlain ? new URL(path, from) : undefined;
   if (url && !url.username && !url.password && `${url.origin}${url.pathname}/`.startsWith(folder)) return url;
-  throw notGranted(
-    "`path` must be relative to the grant's base_url and stay under it, with no dot segment or encoded slash.",
-  );
+  throw notGranted("`path` must stay under the grant's base_url, with no dot segment or encoded slash.");
 }
 
 function checkRequest(grant: HttpGrant, method: string, headers: Record<string, string>): void {
   if (!grant.methods.includes(method)) throw notGranted(`This grant allows only ${grant.methods.join(", ")}.`);
   const own = Object.keys(grant.headers).map((name) => name.toLowerCase());
-  const allowed = [...ALWAYS_ALLOWED, ...grant.allow_headers.map((name) => name.toLowerCase())].filter(
-    (name) => !own.includes(name),
-  );
+  const settable = [...ALWAYS_ALLOWED, ...grant.allow_headers.map((name) => name.toLowerCase())];
+  const allowed = settable.filter((name) => !own.includes(name));
   if (!Object.keys(headers).every((name) => allowed.includes(name.toLowerCase()))) {
     throw notGranted(`With this grant only these headers can be set: ${allowed.join(", ")}.`);
   }
@@ -75,10 +56,7 @@ function onTheWire(headers: Record<string, string>): Record<string, string> {
   return Object.fromEntries(
     Object.entries(headers).map(([name, value]) => {
       if (!/[^\t\P{Cc}]/u.test(value)) return [name.toLowerCase(), Buffer.from(value).toString("latin1")];
-      throw new PassError(
-        "invalid_argument",
-        `The value for the header ${name} has several lines or a control character. Use one line.`,
-      );
+      throw invalid(`The value for the header ${name} has several lines or a control character.`, "Use one line.");
     }),
   );
 }
@@ -100,22 +78,14 @@ function maskedHeaders({ rawHeaders }: IncomingMessage, values: string[]): Recor
 
 /** Undefined if the body is in an encoding that the masker could not see through. */
 function decoded(response: IncomingMessage, method: string): Readable | undefined {
-  const {
-    "content-encoding": content = "",
-    "transfer-encoding": transfer = "",
-    "content-type": type = "",
-  } = response.headers;
+  const { "content-encoding": content = "", "transfer-encoding": transfer = "" } = response.headers;
   if (method === "HEAD" || [204, 304].includes(response.statusCode!)) return response;
   const encodings = `${content},${transfer}`
     .toLowerCase()
     .split(/[\s,]+/)
     .filter((name) => !["", "identity", "chunked"].includes(name));
-  if (
-    encodings.length > 2 ||
-    !encodings.every((name) => DECODERS.has(name)) ||
-    /charset="?(utf-?(16|32)|ucs)/i.test(type)
-  )
-    return undefined;
+  if (encodings.length > 2 || !encodings.every((name) => DECODERS.has(name))) return undefined;
+  if (/charset="?(utf-?(16|32)|ucs)/i.test(response.headers["content-type"] ?? "")) return undefined;
   return encodings.reduceRight<Readable>((stream, name) => pipeline(stream, DECODERS.get(name)!(), () => {}), response);
 }
 
@@ -144,21 +114,20 @@ async function readBody(
 }
 
 /** Redirects are returned and never followed, and nothing that the model wrote is searched for references. */
-export async function sendRequest(request: HttpRequest, call: Call): Promise<HttpResponse> {
-  const grant = grantNamed(grants().http, request.grant);
+export async function sendRequest(
+  grant: HttpGrant,
+  request: HttpRequest,
+  filler: Filler,
+  call: Call,
+): Promise<HttpResponse> {
   const method = request.method.toUpperCase();
   const url = urlUnder(grant.base_url, request.path);
   checkRequest(grant, method, request.headers ?? {});
-  const filler = new Filler(call);
   const length = request.body !== undefined && { "content-length": String(Buffer.byteLength(request.body)) };
-  const headers = onTheWire({
-    "user-agent": "unix-pass-mcp",
-    ...request.headers,
-    ...(await grantedHeaders(grant, filler)),
-    ...length,
-  });
+  const granted = await grantedHeaders(grant, filler);
+  const headers = onTheWire({ "user-agent": "unix-pass-mcp", ...request.headers, ...granted, ...length });
 
-  const seconds = grant.timeout_seconds ?? settings().timeoutSeconds;
+  const seconds = grant.timeout_seconds!;
   const deadline = AbortSignal.timeout(Math.ceil(seconds * 1000));
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
@@ -177,12 +146,12 @@ export async function sendRequest(request: HttpRequest, call: Call): Promise<Htt
     call.signal.throwIfAborted();
     const unknown = "It may have acted on the request: check before sending it again.";
     if (deadline.aborted)
-      throw new PassError("timeout", `${url.host} did not finish answering within ${seconds} s. ${unknown}`);
+      throw new PassError("timeout", `${url.host} did not finish answering within ${seconds} s.`, unknown);
     const cause = errno(error) ?? "connection closed";
     const isUnsent = /^E(CONNREFUSED|NOTFOUND|AI_AGAIN|NOENT)|CERT|VERIFY/.test(cause);
-    const advice = isUnsent
+    const fix = isUnsent
       ? "Nothing was sent. Check that it is up, and its address and certificate in the grant."
       : unknown;
-    throw new PassError("pass_error", `The request to ${url.host} failed (${cause}). ${advice}`);
+    throw new PassError("pass_error", `The request to ${url.host} failed (${cause}).`, fix);
   }
 }

@@ -1,3 +1,5 @@
+import { cached } from "../system/memo.ts";
+
 export const MASK = "[masked]";
 
 /** One encoding of a value: for each of its characters, the byte strings that may stand for it. */
@@ -29,26 +31,21 @@ function hexUnits(bytes: Buffer, width: number): string[] {
   return bytes.toString("hex").match(new RegExp(`.{${width}}`, "g")) ?? [];
 }
 
-const spelled = new Map<string, string[]>();
-
 /** Escapers disagree on which characters to escape, so each character may come plain or escaped by itself. */
 function spellingsOf(char: string): string[] {
-  if (!spelled.has(char)) {
-    const bytes = Buffer.from(char);
-    const all = [
-      bytes.toString("latin1"),
-      Buffer.from(JSON.stringify(char).slice(1, -1)).toString("latin1"),
-      ...bothCases("%", hexUnits(bytes, 2)),
-      ...bothCases("\\u", hexUnits(Buffer.from(char, "utf16le").swap16(), 4)),
-      ...(ENTITIES[char] ?? []),
-      ...(ALIASES[char] ?? []),
-    ];
-    // JSON inside JSON, as in the answers of an MCP server, escapes the escapes.
-    const twice = all.filter((each) => each.startsWith("\\")).map((each) => JSON.stringify(each).slice(1, -1));
-    const latin1 = char <= "\xff" ? [char] : [];
-    spelled.set(char, [...new Set([...all, ...twice, ...latin1])]);
-  }
-  return spelled.get(char)!;
+  const bytes = Buffer.from(char);
+  const all = [
+    bytes.toString("latin1"),
+    Buffer.from(JSON.stringify(char).slice(1, -1)).toString("latin1"),
+    ...bothCases("%", hexUnits(bytes, 2)),
+    ...bothCases("\\u", hexUnits(Buffer.from(char, "utf16le").swap16(), 4)),
+    ...(ENTITIES[char] ?? []),
+    ...(ALIASES[char] ?? []),
+  ];
+  // JSON inside JSON, as in the answers of an MCP server, escapes the escapes.
+  const twice = all.filter((each) => each.startsWith("\\")).map((each) => JSON.stringify(each).slice(1, -1));
+  const latin1 = char <= "\xff" ? [char] : [];
+  return [...new Set([...all, ...twice, ...latin1])];
 }
 
 const BASE64_SPELLINGS: Record<string, string[]> = { "+": [...spellingsOf("+"), "-"], "/": [...spellingsOf("/"), "_"] };
@@ -62,8 +59,9 @@ function base64Core(bytes: Buffer, shift: number): string {
 function formsOf(value: string): Form[] {
   const bytes = Buffer.from(value);
   const base64 = [0, 1, 2].map((shift) => base64Core(bytes, shift)).filter((core) => core.length >= 4);
+  const known = new Map<string, string[]>();
   return [
-    { spellings: Array.from(value, spellingsOf), wraps: false },
+    { spellings: Array.from(value, (char) => cached(known, char, () => spellingsOf(char))), wraps: false },
     { spellings: hexUnits(bytes, 2).map((unit) => [...new Set(bothCases("", [unit]))]), wraps: true },
     ...base64.map((core) => ({ spellings: Array.from(core, (char) => BASE64_SPELLINGS[char] ?? [char]), wraps: true })),
   ];

@@ -1,9 +1,9 @@
-import { checkName } from "../store/names.ts";
-import { inScope, type Part } from "../store/policy.ts";
-import { unsealer } from "../store/unseal.ts";
-import type { Call } from "../system/call.ts";
-import { PassError } from "../system/errors.ts";
+import { checkName } from "../entry/names.ts";
+import type { Part } from "../entry/parts.ts";
+import { invalid, PassError, tooLarge } from "../system/errors.ts";
+import { cached } from "../system/memo.ts";
 import { KIB, quote } from "../system/text.ts";
+import type { Reach } from "../vault/vault.ts";
 
 export interface Reference {
   name: string;
@@ -19,7 +19,7 @@ const MAX_VALUE_BYTES = 64 * KIB;
 
 function malformed(problem: string): PassError {
   const forms = "pass://NAME, pass://NAME#FIELD, pass://NAME?otp or pass://NAME?body";
-  return new PassError("invalid_argument", `A reference ${problem}. Write ${forms}, in {{ }} inside longer text.`);
+  return invalid(`A reference ${problem}.`, `Write ${forms}, in {{ }} inside longer text.`);
 }
 
 function decode(text: string): string {
@@ -34,9 +34,7 @@ function parseReference(text: string): Reference {
   const [, name, field, query] = /^pass:\/\/([^#?]*)(?:#([^#?]+)|\?(otp|body))?$/.exec(text) ?? [];
   if (name === undefined) throw malformed("is malformed");
   const part = field === undefined ? ((query as Part | undefined) ?? "password") : { field: decode(field) };
-  const entry = checkName(decode(name));
-  if (inScope(entry)) return { name: entry, part };
-  throw new PassError("path_not_allowed", `${quote(entry)} is outside the scope. Add it to PASS_MCP_ALLOWED_PATHS.`);
+  return { name: checkName(decode(name)), part };
 }
 
 export function parseTemplate(text: string): Template {
@@ -60,11 +58,9 @@ export function referencesIn(templates: Template[]): Reference[] {
 /** Fills templates for one use, and remembers each value that went in so that it can be masked. */
 export class Filler {
   readonly values: string[] = [];
-  private readonly unseal: ReturnType<typeof unsealer>;
+  private readonly opened = new Map<string, Promise<(part: Part) => string>>();
 
-  constructor(call: Call) {
-    this.unseal = unsealer(call);
-  }
+  constructor(private readonly vault: Reach<"uses">) {}
 
   async fill(template: Template): Promise<string> {
     let text = "";
@@ -79,16 +75,19 @@ export class Filler {
   }
 
   private async valueOf({ name, part }: Reference): Promise<string> {
-    const value = await this.unseal(name, part);
+    const valueOf = await cached(this.opened, name, () => this.vault.openForUse(name));
+    const value = valueOf(part);
+    if (value === "") {
+      const cause = `${quote(name)} has no ${typeof part === "object" ? `field ${quote(part.field)}` : part}.`;
+      const forModel = "Have the user set it, with ask_secret or `pass edit`.";
+      throw new PassError("not_found", cause, { forModel, forPerson: "Set it with `pass edit`." });
+    }
     if (Buffer.byteLength(value) > MAX_VALUE_BYTES) {
-      throw new PassError(
-        "too_large",
-        `The value in ${quote(name)} is larger than 64 KiB. Refer to a smaller part of it.`,
-      );
+      throw tooLarge(`The value in ${quote(name)} is larger than 64 KiB.`, "Refer to a part of it.");
     }
     this.values.push(value);
     // A program that is given a whole body may print just its password, or just one of its fields.
-    if (part === "body") this.values.push(await this.unseal(name, "password").catch(() => ""), ...longLines(value));
+    if (part === "body") this.values.push(valueOf("password"), ...longLines(value));
     return value;
   }
 }

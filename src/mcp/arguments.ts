@@ -1,15 +1,9 @@
-import * as z from "zod";
-import { PassError } from "../system/errors.ts";
+import type * as z from "zod";
+import { invalid, type PassError, tooLarge } from "../system/errors.ts";
 import { MIB } from "../system/text.ts";
 import type { Tool } from "./tool.ts";
 
 export type Arguments = Record<string, unknown>;
-
-const schemas = new Map<Tool, z.ZodType<Arguments>>();
-
-function invalid(message: string): PassError {
-  return new PassError("invalid_argument", message);
-}
 
 function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
@@ -20,31 +14,28 @@ function stringsIn(value: unknown): string[] {
 function checkText(key: string, value: unknown): void {
   const strings = stringsIn(value);
   if (strings.reduce((size, text) => size + Buffer.byteLength(text), 0) > MIB) {
-    throw new PassError("too_large", `\`${key}\` is larger than 1 MiB. Send less.`);
+    throw tooLarge(`\`${key}\` is larger than 1 MiB.`, "Send less.");
   }
   if (strings.some((text) => /[\0\p{Cs}]/u.test(text)))
-    throw invalid(`\`${key}\` holds a NUL or half a surrogate pair. Send text.`);
+    throw invalid(`\`${key}\` holds a NUL or half a surrogate pair.`, `Send text.`);
   if (key !== "body" && strings.some((text) => /[\r\n]/.test(text))) {
-    throw invalid(`\`${key}\` holds a line break. Only the \`body\` of insert_multiline or http_request may.`);
+    throw invalid(`\`${key}\` holds a line break.`, `Only the \`body\` of insert_multiline or http_request may.`);
   }
 }
 
 /** The messages name only our own keys: an unknown key, like any value, may be a secret in the wrong place. */
 function explain(tool: Tool, issue: z.core.$ZodIssue): PassError {
-  if (issue.code === "unrecognized_keys") {
-    return invalid(
-      `There is an unknown argument. ${tool.name} takes: ${Object.keys(tool.input).join(", ") || "none"}.`,
-    );
-  }
+  const known = Object.keys(tool.input).join(", ") || "none";
+  if (issue.code === "unrecognized_keys")
+    return invalid("There is an unknown argument.", `${tool.name} takes: ${known}.`);
   const subject = `${issue.path.length > 1 ? "An item of " : ""}\`${String(issue.path[0])}\``;
-  return invalid(`${subject} is missing or wrong (${issue.message}). Correct it.`);
+  return invalid(`${subject} is missing or wrong (${issue.message}).`, `Correct it.`);
 }
 
 export function parseArguments(tool: Tool, given: Arguments): Arguments {
-  if (!schemas.has(tool)) schemas.set(tool, z.strictObject(tool.input));
   // Some clients send null for an argument that they leave out.
   const present = Object.entries(given).filter(([key, value]) => value !== null || !Object.hasOwn(tool.input, key));
-  const parsed = schemas.get(tool)!.safeParse(Object.fromEntries(present), { jitless: true });
+  const parsed = tool.schema.safeParse(Object.fromEntries(present), { jitless: true });
   if (!parsed.success) throw explain(tool, parsed.error.issues[0]!);
   for (const [key, value] of present) {
     // zod drops this key without a word, and the call would report what it did not do.

@@ -1,6 +1,7 @@
-import type { Tool as Listing, ToolAnnotations } from "@modelcontextprotocol/server";
+import type { Tool as Listing } from "@modelcontextprotocol/server";
 import * as z from "zod";
-import { type Effect, type Tool, texts, yesNo } from "./tool.ts";
+import type { App } from "../app.ts";
+import { EFFECTS, holdsSecret, type Tool, texts, yesNo } from "./tool.ts";
 import { browseTools } from "./tools/browse.ts";
 import { gitTools } from "./tools/git.ts";
 import { handoffTools } from "./tools/handoff.ts";
@@ -8,23 +9,12 @@ import { organiseTools } from "./tools/organise.ts";
 import { readTools } from "./tools/read.ts";
 import { writeTools } from "./tools/write.ts";
 
-export const TOOLS: Tool[] = [
-  ...browseTools,
-  ...readTools,
-  ...writeTools,
-  ...organiseTools,
-  ...gitTools,
-  ...handoffTools,
-];
+export const TOOLS = [browseTools, readTools, writeTools, organiseTools, gitTools, handoffTools].flat();
 
-const HINTS: Record<Effect, ToolAnnotations> = {
-  none: { readOnlyHint: true, destructiveHint: false, idempotentHint: true, openWorldHint: false },
-  unlocks: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
-  changes: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
-  uses: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
-  pulls: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
-  pushes: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: true },
-};
+/** The tools whose gates are open. */
+export function listedTools({ vault }: App): Tool[] {
+  return TOOLS.filter(({ effect }) => !EFFECTS[effect].gate || vault.gates.isOpen(EFFECTS[effect].gate));
+}
 
 /** Without the keys that say nothing, since a model pays for each of them in every conversation. */
 function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Listing["inputSchema"] {
@@ -38,15 +28,16 @@ function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Listing["input
   return rest as Listing["inputSchema"];
 }
 
-export function listing({ name, title, description, effect, secrets, input, output }: Tool): Listing {
-  const added = { warnings: texts.optional(), ...(secrets && { sensitive: yesNo.optional() }) };
+export function listing(tool: Tool): Listing {
+  const [{ name, title, description, effect, schema, output }, sensitive] = [tool, holdsSecret(tool, tool.output)];
+  const added = { warnings: texts.optional(), ...(sensitive && { sensitive: yesNo.optional() }) };
   return {
     name,
     title,
     description,
-    inputSchema: jsonSchema(z.strictObject(input), "input"),
+    inputSchema: jsonSchema(schema, "input"),
     outputSchema: jsonSchema(z.object({ ...added, ...output }), "output"),
-    annotations: HINTS[effect],
-    ...(secrets && { _meta: { sensitive: true } }),
+    annotations: EFFECTS[effect].hints,
+    ...(sensitive && { _meta: { sensitive } }),
   };
 }

@@ -1,32 +1,64 @@
+import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { MAX_KEY_BYTES } from "../entry/body.ts";
+import type { Grants } from "../handoff/grants.ts";
 import type { Call } from "../system/call.ts";
+import type { Gate } from "../vault/results.ts";
+import type { Reach, Effect as VaultEffect } from "../vault/vault.ts";
 
-export type Gate = "write" | "destructive" | "network" | "http" | "command";
+function hints(has: ("readOnly" | "destructive" | "idempotent" | "openWorld")[]): ToolAnnotations {
+  const all = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
+  return Object.fromEntries(all.map((hint) => [`${hint}Hint`, has.includes(hint)]));
+}
 
-/** What a tool does to the store or the world. The hints, and whether it needs the audit log, follow from this. */
-export type Effect = "none" | "unlocks" | "uses" | "changes" | "pulls" | "pushes";
+/** What a tool can do to the store or the world. Its gate, its hints and what its `run` can reach all follow. */
+export const EFFECTS = {
+  inspects: { gate: undefined, hints: hints(["readOnly", "idempotent"]) },
+  shows: { gate: undefined, hints: hints(["readOnly", "idempotent"]) },
+  unlocks: { gate: undefined, hints: hints(["idempotent"]) },
+  changes: { gate: "write", hints: hints(["destructive"]) },
+  destroys: { gate: "destructive", hints: hints(["destructive"]) },
+  pulls: { gate: "network", hints: hints(["destructive", "idempotent", "openWorld"]) },
+  pushes: { gate: "network", hints: hints(["idempotent", "openWorld"]) },
+  requests: { gate: "http", hints: hints(["destructive", "openWorld"]) },
+  runs: { gate: "command", hints: hints(["destructive", "openWorld"]) },
+} satisfies Record<string, { gate: Gate | undefined; hints: ToolAnnotations }>;
 
-interface Declaration<Input extends z.ZodRawShape, Output extends z.ZodRawShape> {
+export type Effect = keyof typeof EFFECTS;
+
+/** The keys under which a change gives a secret back. All that a tool which shows gives is one. */
+export const SECRET_KEYS = ["value", "before", "after"];
+
+export function holdsSecret({ effect }: Tool, result: object): boolean {
+  return effect === "shows" || SECRET_KEYS.some((key) => key in result);
+}
+
+/** All that a tool with this effect gets. */
+type Means<E extends Effect> = E extends VaultEffect ? Reach<E> : undefined;
+
+interface Extras {
+  /** These check their own grant, and give back nothing unmasked. */
+  grants: Pick<Grants, "describe" | "request" | "run">;
+  call: Call;
+}
+
+interface Declaration<E extends Effect, Input extends z.ZodRawShape, Output extends z.ZodRawShape> {
   name: string;
   title: string;
   description: string;
-  gate?: Gate;
-  effect: Effect;
-  /** The result keys that hold a secret. */
-  secrets?: (keyof Output & string)[];
+  effect: E;
   input: Input;
   output: Output;
-  run(args: z.output<z.ZodObject<Input>>, call: Call): Promise<z.output<z.ZodObject<Output>>>;
+  run(args: z.output<z.ZodObject<Input>>, vault: Means<E>, extras: Extras): Promise<z.output<z.ZodObject<Output>>>;
 }
 
-export type Tool = Declaration<z.ZodRawShape, z.ZodRawShape>;
+export type Tool = Declaration<Effect, z.ZodRawShape, z.ZodRawShape> & { schema: z.ZodObject };
 
-/** Checks `run` against both schemas, then forgets their types so that tools can share a list. */
-export function tool<Input extends z.ZodRawShape, Output extends z.ZodRawShape>(
-  declaration: Declaration<Input, Output>,
+/** Checks `run` against its effect and both schemas, then forgets their types so that tools can share a list. */
+export function tool<E extends Effect, I extends z.ZodRawShape, O extends z.ZodRawShape>(
+  it: Declaration<E, I, O>,
 ): Tool {
-  return declaration as unknown as Tool;
+  return { ...it, schema: z.strictObject(it.input) } as unknown as Tool;
 }
 
 export const text = z.string();
@@ -37,7 +69,3 @@ export const off = yesNo.default(false);
 export const entryName = text.describe("Entry name, as list gives it");
 export const subfolder = text.default("").describe("Only under this folder");
 export const fieldName = text.min(1).max(MAX_KEY_BYTES).describe("Field name, in any case");
-
-export const paging = { limit: z.int().min(1).default(1000), offset: z.int().min(0).default(0) };
-export const pageFacts = { count: number, total: number, next_offset: number.nullable() };
-export const changed = { ok: yesNo, committed: yesNo };

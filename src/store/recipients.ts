@@ -1,112 +1,101 @@
-import { encrypt, encryptionKeyIds } from "../gpg/encrypt.ts";
-import { ownKeysAmong } from "../gpg/keys.ts";
-import { HIDDEN, recipientKeyIds } from "../gpg/packets.ts";
-import { isSignedBy } from "../gpg/signature.ts";
 import type { Call } from "../system/call.ts";
-import { PassError } from "../system/errors.ts";
-import { statOf } from "../system/files.ts";
-import { settings } from "../system/settings.ts";
+import { misconfigured, PassError } from "../system/errors.ts";
+import { upFrom } from "../system/files.ts";
+import { cached } from "../system/memo.ts";
+import type { Settings } from "../system/settings.ts";
 import { isText, MIB, quote } from "../system/text.ts";
-import { absolute, isFile, MAX_FILE_BYTES, type Snapshot, snapshot } from "./disk.ts";
-import { foldersUpFrom, inFolder, RECIPIENTS_FILE, SIGNATURE_FILE } from "./names.ts";
-import { plaintextOf } from "./open.ts";
-
-/** How `pass` and this server begin the message of a commit that changes no plaintext. */
-export const REENCRYPTION_SUBJECT = "Reencrypt password store using new GPG id";
-
-export interface Recipients {
-  ids: string[];
-  /** The `.gpg-id` that they were read from. */
-  source?: Snapshot;
-}
-
-/** Recipients, and the keys that gpg chooses for them today. */
-export interface Audience extends Recipients {
-  keyIds: string[];
-}
+import type { Cipher } from "./cipher.ts";
+import type { Files } from "./files.ts";
 
 export function parseRecipients(bytes: Buffer): string[] {
-  return bytes
-    .toString()
-    .split(/[\r\n]/)
-    .map((line) => line.replace(/#.*/s, "").trim())
-    .filter(Boolean);
+  const lines = bytes.toString().split(/[\r\n]/);
+  return lines.map((line) => line.replace(/#.*/s, "").trim()).filter(Boolean);
 }
 
-function misconfigured(path: string, problem: string): PassError {
-  return new PassError("store_misconfigured", `${quote(path)} ${problem}.`);
+function badList(path: string, problem: string, fix: string): PassError {
+  return misconfigured(`${quote(path)} ${problem}.`, fix);
 }
 
-/** The folder whose `.gpg-id` applies to `folder`: the nearest one wins. */
-export function governingFolder(folder: string): string | undefined {
-  return foldersUpFrom(folder).find(
-    (above) => statOf(absolute(inFolder(above, RECIPIENTS_FILE)))?.isDirectory() === false,
-  );
-}
+/** Whom each folder's entries must be encrypted to. It lasts for one call, and reads each list once. */
+export class Recipients {
+  /** The bytes of each file that was looked at, by path. A change puts its own here, to see what will then apply. */
+  readonly seen = new Map<string, Buffer | undefined>();
+  private readonly lists = new Map<string | undefined, Promise<string[]>>();
+  private readonly keys = new Map<string, Promise<string[]>>();
 
-/** Hosts strip PASSWORD_STORE_SIGNING_KEY, and a signature that nobody checks protects nothing. */
-export function checkSigningConfigured(folder: string): void {
-  if (settings().signingKeys.length > 0 || !isFile(inFolder(folder, SIGNATURE_FILE))) return;
-  const advice = "Give this server PASSWORD_STORE_SIGNING_KEY";
-  throw misconfigured(inFolder(folder, RECIPIENTS_FILE), `is signed, but no key is set to check it with. ${advice}`);
-}
+  constructor(
+    private readonly files: Files,
+    private readonly cipher: Cipher,
+    private readonly settings: Settings,
+    private readonly call: Call,
+  ) {}
 
-export function listedRecipients(folder: string): Required<Recipients> {
-  const source = snapshot(inFolder(folder, RECIPIENTS_FILE), MIB);
-  const { path, bytes = Buffer.alloc(0) } = source;
-  if (!isText(bytes)) throw misconfigured(path, "is not UTF-8 text. Save it again as UTF-8");
-  const ids = parseRecipients(bytes);
-  if (ids.length === 0) throw misconfigured(path, "names no recipient. Set one with `pass init`");
-  return { ids, source };
-}
-
-/** Whom a new entry in this folder must be encrypted to. */
-export async function recipientsFor(folder: string, call: Call): Promise<Recipients> {
-  const { recipientOverride, signingKeys } = settings();
-  if (recipientOverride.length > 0) return { ids: recipientOverride };
-  const governing = governingFolder(folder);
-  if (governing === undefined) throw misconfigured(RECIPIENTS_FILE, "is missing. Create it with `pass init KEY`");
-  const recipients = listedRecipients(governing);
-  checkSigningConfigured(governing);
-  const signature = absolute(inFolder(governing, SIGNATURE_FILE));
-  if (signingKeys.length > 0 && !(await isSignedBy(recipients.source.bytes!, signature, signingKeys, call))) {
-    const advice = "Have the user check its recipients, then sign it with `pass init`";
-    throw misconfigured(recipients.source.path, `has no good signature by PASSWORD_STORE_SIGNING_KEY. ${advice}`);
+  /** The folder whose list applies to `folder`: the nearest one wins. */
+  governing(folder: string): string | undefined {
+    return upFrom(folder).find((above) => {
+      const [list] = this.files.recipientFilesIn(above);
+      return this.seen.has(list) ? this.seen.get(list) : this.files.stat(list)?.isDirectory() === false;
+    });
   }
-  return recipients;
-}
 
-export async function audienceOf(recipients: Recipients, call: Call): Promise<Audience> {
-  return { ...recipients, keyIds: await encryptionKeyIds(recipients.ids, call) };
-}
+  read(path: string): Buffer | undefined {
+    return cached(this.seen, path, () => this.files.read(path, MIB)?.bytes);
+  }
 
-/** Looks up the audience of many folders, asking gpg once for each `.gpg-id`. */
-export function audienceFinder(call: Call): (folder: string) => Promise<Audience> {
-  const known = new Map<string | undefined, Promise<Audience>>();
-  return (folder) => {
-    const governing = governingFolder(folder);
-    if (!known.has(governing)) {
-      known.set(
-        governing,
-        recipientsFor(folder, call).then((recipients) => audienceOf(recipients, call)),
-      );
-    }
-    return known.get(governing)!;
-  };
-}
+  /** The recipients in a folder's own list, whoever has signed it. Throws if it names none. */
+  listed(folder: string): string[] {
+    const [path] = this.files.recipientFilesIn(folder);
+    const bytes = this.read(path) ?? Buffer.alloc(0);
+    if (!isText(bytes)) throw badList(path, "is not UTF-8 text", "Save it again as UTF-8.");
+    const ids = parseRecipients(bytes);
+    if (ids.length === 0) throw badList(path, "names no recipient", "Set one with `pass init`.");
+    return ids;
+  }
 
-/** Whether a ciphertext is encrypted to exactly this audience. Undefined if it hides its recipients. */
-export function isEncryptedTo(message: Buffer, { keyIds }: Audience): boolean | undefined {
-  const actual = recipientKeyIds(message);
-  return actual.includes(HIDDEN) ? undefined : actual.join() === keyIds.join();
-}
+  /** Hosts strip PASSWORD_STORE_SIGNING_KEY, and a signature that nobody checks protects nothing. */
+  checkSigningConfigured(folder: string): void {
+    const [list, signature] = this.files.recipientFilesIn(folder);
+    if (this.settings.signingKeys.length > 0 || !this.read(signature)) return;
+    const fix = "Give this server PASSWORD_STORE_SIGNING_KEY.";
+    throw badList(list, "is signed, but no key is set to check it with", fix);
+  }
 
-export async function checkNoLockOut({ keyIds }: Audience, advice: string, call: Call): Promise<void> {
-  if ((await ownKeysAmong(keyIds, call)).length > 0) return;
-  throw new PassError("would_lock_out", `The user has no secret key for any of those recipients. ${advice}`);
-}
+  /** The recipients that apply in a folder. Throws if there are none, or their list lacks a signature that is due. */
+  async of(folder: string): Promise<string[]> {
+    if (this.settings.recipientOverride.length > 0) return this.settings.recipientOverride;
+    const governing = this.governing(folder);
+    return cached(this.lists, governing, () => this.verified(governing));
+  }
 
-/** The same plaintext, byte for byte, for other recipients. */
-export async function reencrypted(name: string, message: Buffer, to: Recipients, call: Call): Promise<Buffer> {
-  return encrypt(await plaintextOf(name, message, call, { bulk: true, maxBytes: MAX_FILE_BYTES }), to.ids, call);
+  /** The IDs of the keys that these recipients stand for today. Throws `bad_recipient` if one cannot be used. */
+  keysFor(ids: string[]): Promise<string[]> {
+    return cached(this.keys, ids.join("\n"), () => this.cipher.keysFor(ids, this.call));
+  }
+
+  /** The keys by which a message differs from what its folder asks for. Undefined if it hides its recipients. */
+  async drift(message: Buffer, folder: string): Promise<{ extra: string[]; missing: string[] } | undefined> {
+    const wanted = await this.keysFor(await this.of(folder));
+    const { keyIds, hidesSome } = this.cipher.readersOf(message);
+    const [extra, missing] = [keyIds.filter((id) => !wanted.includes(id)), wanted.filter((id) => !keyIds.includes(id))];
+    return hidesSome ? undefined : { extra, missing };
+  }
+
+  /** Throws `would_lock_out` if the user could not read what is encrypted to these recipients. */
+  async checkNoLockOut(ids: string[], fix: string): Promise<void> {
+    if (await this.cipher.ownsAny(await this.keysFor(ids), this.call)) return;
+    throw new PassError("would_lock_out", "The user has no secret key for any of those recipients.", fix);
+  }
+
+  private async verified(folder: string | undefined): Promise<string[]> {
+    const [list, signaturePath] = this.files.recipientFilesIn(folder ?? "");
+    if (folder === undefined) throw badList(list, "is missing", "Create it with `pass init KEY`.");
+    const ids = this.listed(folder);
+    this.checkSigningConfigured(folder);
+    const { signingKeys } = this.settings;
+    if (signingKeys.length === 0) return ids;
+    const signature = this.read(signaturePath);
+    if (signature && (await this.cipher.isSignedBy(this.read(list)!, signature, signingKeys, this.call))) return ids;
+    const fix = "Have the user check its recipients, then sign it with `pass init`.";
+    throw badList(list, "has no good signature by PASSWORD_STORE_SIGNING_KEY", fix);
+  }
 }

@@ -1,22 +1,18 @@
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
+import type { LimitFunction } from "p-limit";
 
 /** What every layer knows of the request that it serves. */
 export interface Call {
   /** Aborts with a `PassError` as its reason. */
   readonly signal: AbortSignal;
-  progress(done: number, total: number): void;
-  warn(message: string): void;
+  progress: (done: number, total: number) => void;
+  warn: (message: string) => void;
 }
 
 /** For work that must run to its end, whatever becomes of the call that began it. */
 export function uncancellable(call?: Call): Call {
   return { progress() {}, warn() {}, ...call, signal: new AbortController().signal };
-}
-
-/** For a side loop, whose count would make the call's own progress jump about. */
-export function withoutProgress(call: Call): Call {
-  return { ...call, progress() {} };
 }
 
 /** The signals that ask this process to stop, and so cancel its calls. */
@@ -32,14 +28,30 @@ export function untilCancelled<T>(shared: Promise<T>, { signal }: Call): Promise
   });
 }
 
-/** Remembers a lookup for as long as it succeeds. */
-export function once<T>(lookUp: () => Promise<T>): () => Promise<T> {
-  let known: Promise<T> | undefined;
-  return () =>
-    (known ??= lookUp().catch((error: unknown) => {
-      known = undefined;
-      throw error;
-    }));
+/** Runs `work` in its turn. A call that is cancelled while it waits gives up at once, and `work` never starts. */
+export function inQueue<T>(queue: LimitFunction, { signal }: Call, work: () => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => reject(signal.reason);
+    if (signal.aborted) return giveUp();
+    signal.addEventListener("abort", giveUp);
+    void queue(async () => {
+      signal.removeEventListener("abort", giveUp);
+      if (!signal.aborted) await work().then(resolve, reject);
+    });
+  });
+}
+
+const BUSY_MS = 5;
+
+/** Gives the items one by one, and lets other calls run every few milliseconds. Use it for any long loop. */
+export async function* paced<Item>(items: Iterable<Item>): AsyncGenerator<Item> {
+  let since = performance.now();
+  for (const item of items) {
+    yield item;
+    if (performance.now() - since < BUSY_MS) continue;
+    await setImmediate();
+    since = performance.now();
+  }
 }
 
 export const PARALLEL_JOBS = Math.min(8, 2 * availableParallelism());
@@ -58,7 +70,7 @@ export async function forEachInOrder<Item, Result>(
   const inner = { ...call, signal: AbortSignal.any([call.signal, stop.signal]) };
   const running: Promise<Result>[] = [];
   try {
-    for (let done = 0; done < items.length; done++) {
+    for await (const done of paced(items.keys())) {
       call.signal.throwIfAborted();
       for (const item of items.slice(done + running.length, done + PARALLEL_JOBS)) {
         const job = work(item, inner);
@@ -67,7 +79,6 @@ export async function forEachInOrder<Item, Result>(
       }
       await consume(await running.shift()!);
       call.progress(done + 1, items.length);
-      await setImmediate();
     }
   } finally {
     stop.abort();

@@ -1,7 +1,6 @@
 import type { Call } from "./call.ts";
-import { childEnvironment, DESKTOP_VARIABLES, findProgram, hasDesktop } from "./environment.ts";
 import { PassError } from "./errors.ts";
-import { run } from "./process.ts";
+import { DESKTOP_VARIABLES, type Programs } from "./programs.ts";
 import { PERSON_SECONDS } from "./settings.ts";
 import { MIB } from "./text.ts";
 
@@ -17,28 +16,27 @@ const DIALOGS: Record<string, (title: string, text: string) => string[]> = {
   kdialog: (title, text) => ["--title", title, "--password", text.replaceAll("\\", "\\\\")],
 };
 
+export interface Prompt {
+  title: string;
+  lines: string[];
+  /** The command that does the same job where there is no dialog. */
+  inTerminal: string;
+}
+
 /** Asks the person at the desktop for one hidden line. Undefined if they cancel. */
-export async function askHidden(
-  title: string,
-  lines: string[],
-  inTerminal: string,
-  call: Call,
-): Promise<string | undefined> {
-  const instead = `ask the user to run \`${inTerminal}\` in a terminal.`;
-  const noDisplay = new PassError(
-    "no_display",
-    `There is no desktop for a dialog. Give the server DISPLAY, or ${instead}`,
-  );
-  if (!hasDesktop()) throw noDisplay;
-  const program = Object.keys(DIALOGS).find(findProgram);
+export async function askHidden(programs: Programs, prompt: Prompt, call: Call): Promise<string | undefined> {
+  const instead = `or ask the user to run \`${prompt.inTerminal}\` in a terminal.`;
+  const noDisplay = new PassError("no_display", "There is no desktop.", `Give the server DISPLAY, ${instead}`);
+  if (!programs.hasDesktop) throw noDisplay;
+  const program = Object.keys(DIALOGS).find((name) => programs.find(name));
   if (!program)
-    throw new PassError("no_dialog", `No dialog program was found. Install zenity or kdialog, or ${instead}`);
-  const args = DIALOGS[program]!(title, lines.join("\n"));
-  const env = childEnvironment(DESKTOP_VARIABLES);
-  const { status, stdout, stderr } = await run({ program, args, env, seconds: PERSON_SECONDS, maxOutput: MIB }, call);
+    throw new PassError("no_dialog", "There is no dialog program.", `Install zenity or kdialog, ${instead}`);
+  const args = DIALOGS[program]!(prompt.title, prompt.lines.join("\n"));
+  const job = { program, args, env: programs.environment(DESKTOP_VARIABLES), seconds: PERSON_SECONDS, maxOutput: MIB };
+  const { status, stdout, stderr } = await programs.run(job, call);
   if (status === 0) return stdout.toString().replace(/\r?\n$/, "");
   // These exit as a cancelled dialog does.
   if (/(open|connect to) display|no user interaction/i.test(stderr)) throw noDisplay;
   if (status === 1) return undefined;
-  throw new PassError("no_dialog", `${program} failed. Check that it runs, or ${instead}`);
+  throw new PassError("no_dialog", `${program} failed.`, `Check that it runs, ${instead}`);
 }

@@ -39,14 +39,44 @@ export const ERROR_CODES = {
 
 export type ErrorCode = keyof typeof ERROR_CODES;
 
-/** A failure whose message is safe to show: it says what to do next and holds no secret. */
+/** What to do next. A model has tools and a person has commands, so the two may need different words. */
+export type Fix = string | { forModel: string; forPerson: string };
+
+/** A fix that only the user can carry out. `action` starts with a verb in lower case. */
+export function userMust(action: string): Fix {
+  return { forModel: `Ask the user to ${action}`, forPerson: action[0]!.toUpperCase() + action.slice(1) };
+}
+
+/** A failure that is safe to show: neither its cause nor its fix holds a secret. `message` is both, for a model. */
 export class PassError extends Error {
   constructor(
     readonly code: ErrorCode,
-    message: string,
+    override readonly cause: string,
+    readonly fix: Fix = "",
   ) {
-    super(message);
+    super(`${cause} ${typeof fix === "string" ? fix : fix.forModel}`.trimEnd());
   }
+
+  /** The same failure, with words before its cause that say what it is about. */
+  about(subject: string): PassError {
+    return new PassError(this.code, `${subject} ${this.cause}`, this.fix);
+  }
+}
+
+export const invalid = (cause: string, fix?: Fix): PassError => new PassError("invalid_argument", cause, fix);
+export const tooLarge = (cause: string, fix: Fix): PassError => new PassError("too_large", cause, fix);
+export const misconfigured = (cause: string, fix: Fix): PassError => new PassError("store_misconfigured", cause, fix);
+
+/** Something wrong with the set-up, in words for a person. `fatal` means that the server cannot work with it. */
+export interface Problem {
+  cause: string;
+  fix: string;
+  fatal?: boolean;
+}
+
+export function problemOf(error: unknown, fatal = false): Problem {
+  const { cause, fix } = toPassError(error);
+  return { cause, fix: typeof fix === "string" ? fix : fix.forPerson, fatal };
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is PassError {
@@ -66,19 +96,16 @@ export function toPassError(error: unknown): PassError {
   switch (cause) {
     case "ENOSPC":
     case "EDQUOT":
-      return new PassError("pass_error", "The disk is full. Free some space and try again.");
+      return new PassError("pass_error", "The disk is full.", "Free some space and try again.");
     case "EACCES":
     case "EPERM":
     case "EROFS":
-      return new PassError("store_misconfigured", `Access to a file was denied (${cause}). Check its permissions.`);
+      return misconfigured(`Access to a file was denied (${cause}).`, "Check its permissions.");
     case "EXDEV":
-      return new PassError(
-        "store_misconfigured",
-        "That folder is on another disk than the store's root. Use `pass` for it.",
-      );
+      return misconfigured("That folder is on another disk than the store.", "Use `pass`.");
     case "ENAMETOOLONG":
-      return new PassError("invalid_pass_name", "A part of the name is too long for this disk. Shorten it.");
+      return new PassError("invalid_pass_name", "A part of the name is too long for this disk.", "Shorten it.");
     default:
-      return new PassError("pass_error", `Unexpected failure (${cause ?? "internal"}). Run \`unix-pass-mcp doctor\`.`);
+      return new PassError("pass_error", `Unexpected failure (${cause ?? "internal"}).`, "Run `unix-pass-mcp doctor`.");
   }
 }

@@ -22,6 +22,11 @@ export function namesIn(folder: string): string[] {
   return unlessMissing(() => fs.readdirSync(folder)) ?? [];
 }
 
+/** A relative path, then each folder above it, up to the root, which is "". */
+export function upFrom(path: string): string[] {
+  return path === "" ? [""] : [path, ...upFrom(path.slice(0, Math.max(0, path.lastIndexOf("/"))))];
+}
+
 export function removeIfEmpty(folder: string): boolean {
   try {
     fs.rmdirSync(folder);

@@ -1,6 +1,6 @@
 import type { Call } from "./call.ts";
-import { hasCode, PassError } from "./errors.ts";
-import { run } from "./process.ts";
+import { hasCode, invalid, PassError } from "./errors.ts";
+import type { Programs } from "./programs.ts";
 import { MIB } from "./text.ts";
 
 export interface Pattern {
@@ -9,20 +9,21 @@ export interface Pattern {
 }
 
 /** The indexes of the lines that match a POSIX basic regular expression. With no lines, it only checks the pattern. */
-export async function matchingLines(pattern: Pattern, lines: string[], call: Call): Promise<number[]> {
+export async function matchingLines(host: Programs, pattern: Pattern, lines: string[], call: Call): Promise<number[]> {
   const input = lines.map((line) => `${line}\n`).join("");
   // A pattern may be a password, so it stays out of the argv.
   const args = ["-a", "-n", ...(pattern.anyCase ? ["-i"] : []), "-f", "/dev/fd/3"];
-  const job = { program: "grep", args, input, sideInput: `${pattern.text}\n`, maxOutput: 128 * MIB };
-  const { status, stdout } = await run(job, call).catch((error: unknown) => {
+  const sideInput = { data: `${pattern.text}\n`, byPath: true };
+  const job = { program: "grep", args, input, sideInput, maxOutput: 128 * MIB };
+  const { status, stdout } = await host.run(job, call).catch((error: unknown) => {
     call.signal.throwIfAborted();
     throw hasCode(error, "timeout")
-      ? new PassError("timeout", "Matching the pattern took too long. Simplify it.")
+      ? new PassError("timeout", "Matching the pattern took too long.", "Simplify it.")
       : error;
   });
   if (status === 0 || status === 1) {
     return [...stdout.toString("latin1").matchAll(/(?:^|\n)(\d+)/g)].map(([, number]) => Number(number) - 1);
   }
-  const advice = "Give a simpler POSIX basic regular expression, with each \\( and [ closed.";
-  throw new PassError("invalid_argument", `grep cannot use the pattern. ${advice}`);
+  const fix = "Give a simpler POSIX basic regular expression, with each \\( and [ closed.";
+  throw invalid("grep cannot use the pattern.", fix);
 }

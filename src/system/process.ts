@@ -2,11 +2,10 @@ import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process"
 import { closeSync } from "node:fs";
 import { basename } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import { type Call, uncancellable } from "./call.ts";
-import { childEnvironment, type Environment, findProgram } from "./environment.ts";
+import type { Call } from "./call.ts";
 import { type ErrorCode, errno, PassError } from "./errors.ts";
-import { settings } from "./settings.ts";
-import { memoryFile, memoryPath, openPipe, type Pipe, SOCKETS_HAVE_NO_PATH } from "./streams.ts";
+import type { Environment } from "./settings.ts";
+import { memoryFile, type Pipe, SOCKETS_HAVE_NO_PATH } from "./streams.ts";
 import { MIB, quote } from "./text.ts";
 
 export interface Job {
@@ -16,8 +15,8 @@ export interface Job {
   cwd?: string;
   /** Secrets go here, never in `args`. */
   input?: Buffer | string | undefined;
-  /** A second input, which the child can read as /dev/fd/3. */
-  sideInput?: string;
+  /** A second input, on descriptor 3. With `byPath`, the child can open it as /dev/fd/3. */
+  sideInput?: { data: Buffer | string; byPath?: boolean };
   /** For a program that is not ours, and may open /dev/stdin or /dev/stderr. */
   byPath?: boolean;
   seconds?: number | undefined;
@@ -55,8 +54,8 @@ export function start(program: string, args: readonly string[], options: Omit<Sp
 
 export function cannotStart(program: string, error: unknown, missing: ErrorCode = "pass_error"): PassError {
   return errno(error) === "ENOENT"
-    ? new PassError(missing, `${quote(program)} was not found. Install it, or add its folder to PATH.`)
-    : new PassError("pass_error", `${quote(program)} could not be started (${errno(error)}). Check that it can run.`);
+    ? new PassError(missing, `${quote(program)} was not found.`, "Install it, or add its folder to PATH.")
+    : new PassError("pass_error", `${quote(program)} cannot start (${errno(error)}).`, "Check that it can run.");
 }
 
 function signalGroup(child: ChildProcess, signal: NodeJS.Signals | 0): boolean {
@@ -67,39 +66,29 @@ function signalGroup(child: ChildProcess, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-/** Real pipes for a child's stdout and stderr, where Node's own would not do. */
-export async function outputPipes(): Promise<Pipe[] | undefined> {
-  if (!SOCKETS_HAVE_NO_PATH || !findProgram("mkfifo")) return undefined;
-  const paths = [memoryPath(), memoryPath()];
-  const { status } = await run({ program: "mkfifo", args: ["-m", "600", ...paths] }, uncancellable());
-  return status === 0 ? paths.map(openPipe) : undefined;
-}
-
-function inputFor(data: Buffer | string | undefined, byPath: boolean): "ignore" | "pipe" | number {
+function inputFor(data: Buffer | string | undefined, byPath = false): "ignore" | "pipe" | number {
   if (data === undefined) return "ignore";
   return byPath && SOCKETS_HAVE_NO_PATH ? memoryFile(data) : "pipe";
 }
 
 /** Runs a child in a process group of its own, with no terminal. A deadline or a cancellation ends the whole group. */
-export async function run(job: Job, call: Call): Promise<Outcome> {
-  call.signal.throwIfAborted();
-  const pipes = job.byPath ? await outputPipes() : undefined;
+export function runJob(job: Job, pipes: Pipe[] | undefined, call: Call): Promise<Outcome> {
   const outputs = pipes?.map(({ descriptor }) => descriptor) ?? (["pipe", "pipe"] as const);
   const child = start(job.program, job.args, {
-    env: job.env ?? childEnvironment(),
+    env: job.env,
     cwd: job.cwd ?? "/",
     detached: true,
-    stdio: [inputFor(job.input, job.byPath === true), ...outputs, inputFor(job.sideInput, true)],
+    stdio: [inputFor(job.input, job.byPath), ...outputs, inputFor(job.sideInput?.data, job.sideInput?.byPath)],
   });
   // A child may exit without reading; its status tells the rest.
   child.stdin?.on("error", () => {}).end(job.input);
-  (child.stdio?.[3] as Writable | undefined)?.on("error", () => {}).end(job.sideInput);
+  (child.stdio?.[3] as Writable | undefined)?.on("error", () => {}).end(job.sideInput?.data);
   return supervise(child, pipes?.map(({ reader }) => reader) ?? [child.stdout, child.stderr], job, call);
 }
 
 function supervise(child: ChildProcess, outputs: (Readable | null)[], job: Job, { signal }: Call): Promise<Outcome> {
   return new Promise((resolve, reject) => {
-    const { program, seconds = settings().timeoutSeconds, maxOutput = 64 * MIB } = job;
+    const { program, seconds, maxOutput = 64 * MIB } = job;
     const chunks = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
     let size = 0;
     let failure: unknown;
@@ -115,9 +104,9 @@ function supervise(child: ChildProcess, outputs: (Readable | null)[], job: Job, 
     };
     const abort = (): void => stop(signal.reason);
     const deadline = setTimeout(() => {
-      const advice = "Try again, or raise its time limit.";
-      stop(new PassError("timeout", `${basename(program)} was stopped after ${seconds} s. ${advice}`));
-    }, seconds * 1000);
+      const fix = "Try again, or raise its time limit.";
+      stop(new PassError("timeout", `${basename(program)} was stopped after ${seconds} s.`, fix));
+    }, seconds! * 1000);
     signal.addEventListener("abort", abort);
     if (signal.aborted) abort();
 

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseCharacterSet } from "./charset.ts";
-import { PassError } from "./errors.ts";
+import { misconfigured } from "./errors.ts";
 import { type Glob, parseGlobs } from "./globs.ts";
 
 export const MAX_PASSWORD_LENGTH = 1024;
@@ -9,7 +9,15 @@ export const NETWORK_SECONDS = 60;
 export const PERSON_SECONDS = 120;
 const KEY_CACHES = ["memory", "disk", "off"] as const;
 
+/** Node's timers overflow after 24 days and then fire at once. */
+export const MAX_SECONDS = 2_000_000;
+
+export type Environment = Record<string, string | undefined>;
+
 export interface Settings {
+  /** Where the settings came from. Child processes inherit a few of these variables. */
+  env: Environment;
+  home: string;
   storeDir: string;
   gnupgHome: string;
   stateDir: string;
@@ -33,65 +41,54 @@ export interface Settings {
   charactersNoSymbols: string[];
 }
 
-export function expandPath(path: string): string {
-  return resolve(path.replace(/^~(?=\/|$)/, () => homedir()));
-}
-
-/** `parse` refuses a value by throwing or by returning undefined. */
-function read<T>(variable: string, fallback: string, expected: string, parse: (text: string) => T | undefined): T {
-  try {
-    const value = parse(process.env[variable] || fallback);
-    if (value !== undefined) return value;
-  } catch {}
-  throw new PassError("store_misconfigured", `${variable} is malformed. Set it to ${expected}, or unset it.`);
-}
-
-function flag(variable: string, fallback = "off"): boolean {
-  return read(variable, fallback, "1, true, yes or on, or to 0, false, no or off", (text) => {
-    if (/^(1|true|yes|on)$/i.test(text)) return true;
-    return /^(0|false|no|off)$/i.test(text) ? false : undefined;
-  });
-}
-
-/** Node's timers overflow after 24 days and then fire at once. */
-export const MAX_SECONDS = 2_000_000;
-
-function seconds(variable: string, fallback: string): number {
-  return read(variable, fallback, "a positive number of seconds", (text) =>
-    Number.isFinite(Number(text)) && Number(text) > 0 ? Math.min(Number(text), MAX_SECONDS) : undefined,
-  );
-}
-
-function globs(variable: string, anyCase: boolean): Glob[] {
-  return read(variable, "", "globs with commas between them, such as web/*,api/*", (text) =>
-    text ? parseGlobs(text, { anyCase }) : [],
-  );
-}
-
-function characterSet(variable: string, fallback: string): string[] {
-  return read(variable, fallback, "a set in tr syntax, such as [:alnum:]_-", parseCharacterSet);
-}
-
-function path(variable: string, fallback: string): string {
-  return expandPath(process.env[variable] || fallback);
+export function expandPath(path: string, home: string): string {
+  return resolve(path.replace(/^~(?=\/|$)/, () => home));
 }
 
 function words(text = ""): string[] {
   return text.split(/\s+/).filter(Boolean);
 }
 
-function readSettings(): Settings {
-  const { env } = process;
+/** Throws `store_misconfigured`, naming the variable, if one is malformed. */
+export function readSettings(env: Environment): Settings {
+  // `parse` refuses a value by throwing or by returning undefined.
+  const read = <T>(variable: string, fallback: string, expected: string, parse: (text: string) => T | undefined): T => {
+    try {
+      const value = parse(env[variable] || fallback);
+      if (value !== undefined) return value;
+    } catch {}
+    throw misconfigured(`${variable} is malformed.`, `Set it to ${expected}, or unset it.`);
+  };
+  const flag = (variable: string, fallback = "off"): boolean =>
+    read(variable, fallback, "1, true, yes or on, or to 0, false, no or off", (text) => {
+      if (/^(1|true|yes|on)$/i.test(text)) return true;
+      return /^(0|false|no|off)$/i.test(text) ? false : undefined;
+    });
+  const seconds = (variable: string, fallback: string): number =>
+    read(variable, fallback, "a positive number of seconds", (text) =>
+      Number.isFinite(Number(text)) && Number(text) > 0 ? Math.min(Number(text), MAX_SECONDS) : undefined,
+    );
+  const globs = (variable: string, anyCase: boolean): Glob[] =>
+    read(variable, "", "globs with commas between them, such as web/*,api/*", (text) =>
+      text ? parseGlobs(text, { anyCase }) : [],
+    );
+  const characterSet = (variable: string, fallback: string): string[] =>
+    read(variable, fallback, "a set in tr syntax, such as [:alnum:]_-", parseCharacterSet);
+  const home = env.HOME || homedir();
+  const path = (variable: string, fallback: string): string => expandPath(env[variable] || fallback, home);
+
   const stateDir = join(path("XDG_STATE_HOME", "~/.local/state"), "unix-pass-mcp");
   const write = flag("PASS_MCP_ALLOW_WRITES");
   const scope = globs("PASS_MCP_ALLOWED_PATHS", false);
   return {
+    env,
+    home,
     storeDir: path("PASSWORD_STORE_DIR", "~/.password-store"),
     gnupgHome: path("GNUPGHOME", "~/.gnupg"),
     stateDir,
     cacheDir: join(path("XDG_CACHE_HOME", "~/.cache"), "unix-pass-mcp"),
     auditLog: env.PASS_MCP_AUDIT_LOG === "" ? undefined : path("PASS_MCP_AUDIT_LOG", join(stateDir, "audit.log")),
-    grantsFile: env.PASS_MCP_GRANTS ? expandPath(env.PASS_MCP_GRANTS) : undefined,
+    grantsFile: env.PASS_MCP_GRANTS ? path("PASS_MCP_GRANTS", "") : undefined,
     gates: { write, destructive: flag("PASS_MCP_ALLOW_DESTRUCTIVE") && write, network: flag("PASS_MCP_ALLOW_NETWORK") },
     scope: scope.length === 0 || scope.some((glob) => glob.text === "*") ? undefined : scope,
     seals: globs("PASS_MCP_SEALED_PATHS", true),
@@ -116,11 +113,4 @@ function readSettings(): Settings {
     characters: characterSet("PASSWORD_STORE_CHARACTER_SET", "[:punct:][:alnum:]"),
     charactersNoSymbols: characterSet("PASSWORD_STORE_CHARACTER_SET_NO_SYMBOLS", "[:alnum:]"),
   };
-}
-
-let current: Settings | undefined;
-
-/** The environment is read once, on first use. */
-export function settings(): Settings {
-  return (current ??= readSettings());
 }

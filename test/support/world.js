@@ -25,21 +25,10 @@ export function isRunning(pid) {
   );
 }
 
-/** A real client of the built server. `ok` and `error` also check the shape that every answer must have. */
-export async function connect(env, { args = [BIN], options } = {}) {
-  const transport = new StdioClientTransport({ command: process.execPath, args, env, stderr: "pipe" });
-  const client = new Client({ name: "test", version: "1" }, options);
-  const server = { client, stderr: "" };
-  transport.stderr.on("data", (chunk) => {
-    server.stderr += chunk;
-  });
-  onTestFinished(() => client.close());
-  await client.connect(transport);
-  // Listing makes the client check each result against its output schema.
-  server.tools = (await client.listTools()).tools;
-  server.pid = transport.pid;
+/** Gives a server `call`, and `ok` and `error`, which also check the outcome. `send` gives a tool's raw answer. */
+export function withCalls(server, send) {
   server.call = async (name, parameters = {}, request = {}) => {
-    const answer = await client.callTool({ name, arguments: parameters }, { timeout: 170_000, ...request });
+    const answer = await send(name, parameters, request);
     const parsed = JSON.parse(answer.content[0].text);
     expect(answer.structuredContent).toEqual(answer.isError ? undefined : parsed);
     return parsed;
@@ -55,6 +44,24 @@ export async function connect(env, { args = [BIN], options } = {}) {
     return result.error.message;
   };
   return server;
+}
+
+/** A real client of the built server. */
+export async function connect(env, { args = [BIN], options } = {}) {
+  const transport = new StdioClientTransport({ command: process.execPath, args, env, stderr: "pipe" });
+  const client = new Client({ name: "test", version: "1" }, options);
+  const server = { client, stderr: "" };
+  transport.stderr.on("data", (chunk) => {
+    server.stderr += chunk;
+  });
+  onTestFinished(() => client.close());
+  await client.connect(transport);
+  // Listing makes the client check each result against its output schema.
+  server.tools = (await client.listTools()).tools;
+  server.pid = transport.pid;
+  return withCalls(server, (name, parameters, request) =>
+    client.callTool({ name, arguments: parameters }, { timeout: 170_000, ...request }),
+  );
 }
 
 /** A throwaway home with a keyring and a store that `pass` made. */

@@ -1,36 +1,28 @@
 import * as z from "zod";
-import { pullStore, pushStore, storeLog, storeStatus } from "../../store/sync.ts";
-import { checkGate } from "../gates.ts";
-import { number, off, text, tool, yesNo } from "../tool.ts";
+import { LoggedCommit, Status, Transcript } from "../../vault/results.ts";
+import { number, off, tool, yesNo } from "../tool.ts";
 
-const transcript = { ok: yesNo, output: text, stderr: text };
+const transcript = { ok: yesNo, ...Transcript.shape };
 
 export const gitTools = [
   tool({
     name: "git_status",
     title: "Show git status",
     description: "Uncommitted files, and how far the store was ahead of or behind its remote at the last pull or push.",
-    effect: "none",
+    effect: "inspects",
     input: {},
-    output: {
-      clean: yesNo,
-      branch: text.nullable(),
-      upstream: text.nullable(),
-      ahead: number,
-      behind: number,
-      dirty_files: z.array(z.object({ status: text, path: text })),
-    },
-    run: (_, call) => storeStatus(call),
+    output: Status.shape,
+    run: (_, vault) => vault.gitStatus(),
   }),
   tool({
     name: "git_log",
     title: "Show recent commits",
     description: "The store's latest commits, newest first.",
-    effect: "none",
+    effect: "inspects",
     input: { limit: z.int().min(1).max(200).default(20) },
-    output: { commits: z.array(z.object({ hash: text, subject: text, date: text })), count: number },
-    async run({ limit }, call) {
-      const commits = await storeLog(limit, call);
+    output: { commits: z.array(LoggedCommit), count: number },
+    async run({ limit }, vault) {
+      const commits = await vault.gitLog(limit);
       return { commits, count: commits.length };
     },
   }),
@@ -39,23 +31,18 @@ export const gitTools = [
     title: "Pull from the remote",
     description:
       "Fast-forwards to the remote. With `rebase`, replays local commits on top of it; on a conflict nothing changes.",
-    gate: "network",
     effect: "pulls",
     input: { rebase: off },
     output: transcript,
-    async run({ rebase }, call) {
-      if (rebase) checkGate("write");
-      return { ok: true, ...(await pullStore(rebase, call)) };
-    },
+    run: async ({ rebase }, vault) => ({ ok: true, ...(await vault.gitPull(rebase)) }),
   }),
   tool({
     name: "git_push",
     title: "Push to the remote",
     description: "Pushes the present branch to its upstream. Never forces.",
-    gate: "network",
     effect: "pushes",
     input: {},
     output: transcript,
-    run: async (_, call) => ({ ok: true, ...(await pushStore(call)) }),
+    run: async (_, vault) => ({ ok: true, ...(await vault.gitPush()) }),
   }),
 ];

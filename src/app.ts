@@ -1,0 +1,52 @@
+import { Agent } from "./gpg/agent.ts";
+import { GpgCipher } from "./gpg/cipher.ts";
+import { Decrypter } from "./gpg/decrypt.ts";
+import { Gpg } from "./gpg/gpg.ts";
+import { KeyFiles } from "./gpg/key-files.ts";
+import { Keyring } from "./gpg/keyring.ts";
+import { SessionKeys } from "./gpg/session-keys.ts";
+import type { GrantsFile } from "./handoff/grant-schema.ts";
+import { Grants } from "./handoff/grants.ts";
+import { readGrantsFile, referencesOf } from "./handoff/grants-file.ts";
+import { type Holder, Policy } from "./policy/policy.ts";
+
+import { Store } from "./store/store.ts";
+import { Programs } from "./system/programs.ts";
+import { type Environment, readSettings, type Settings } from "./system/settings.ts";
+import { type Parts, Vault } from "./vault/vault.ts";
+
+export interface App {
+  settings: Settings;
+  programs: Programs;
+  vault: Vault;
+  grants: Grants;
+}
+
+/** All below the vault. It starts no process and writes no file. Seals and grants are for a model only. */
+export async function buildParts(env: Environment, serves: Holder["kind"]): Promise<Parts & { file: GrantsFile }> {
+  const settings = readSettings(env);
+  const programs = new Programs(settings);
+
+  const gpg = new Gpg(settings, programs);
+  const keyring = new Keyring(gpg);
+  const agent = new Agent(gpg, keyring);
+  const sessionKeys = new SessionKeys(agent);
+  const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, sessionKeys));
+  const keyFiles = new KeyFiles(settings.cacheDir, cipher, keyring, agent, sessionKeys);
+
+  const file = await readGrantsFile(serves === "model" ? settings.grantsFile : undefined, settings.home);
+  const granted = [...Object.entries(file.http), ...Object.entries(file.command)].flatMap(([grant, definition]) =>
+    referencesOf(definition).map((reference) => ({ grant, ...reference })),
+  );
+  const [http, command] = [Object.keys(file.http).length > 0, Object.keys(file.command).length > 0];
+  const policy = new Policy(settings, { kind: serves, granted, http, command });
+
+  return { settings, programs, policy, store: new Store(settings, cipher, programs), keyring, agent, keyFiles, file };
+}
+
+/** The one place where settings are read and objects are put together. Throws if a setting is malformed. */
+export async function buildApp(env: Environment, serves: Holder["kind"]): Promise<App> {
+  const { file, ...parts } = await buildParts(env, serves);
+  const [{ settings, programs }, vault] = [parts, new Vault(parts)];
+  return { settings, programs, vault, grants: new Grants(file, vault, programs) };
+}

@@ -1,0 +1,57 @@
+import { PassError } from "../system/errors.ts";
+
+const MAX_NAME_BYTES = 1024;
+
+/** An entry's name as the disk spells it. Policy judges only these, never a name as a caller gave it. */
+export type EntryName = string & { readonly isSpelledAsOnDisk: true };
+
+export function isReserved(segment: string): boolean {
+  return /^\.(git|extensions)$/i.test(segment);
+}
+
+function flaw(name: string): string | undefined {
+  if (name === "") return "is empty";
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES) return "is longer than 1,024 bytes";
+  if (/[\p{Cc}\p{Cs}]/u.test(name)) return "holds a control character";
+  if (/(^|\/)\.{0,2}(\/|$)/.test(name)) return 'starts or ends with "/", or has an empty, "." or ".." part';
+  return name.split("/").some(isReserved) ? 'has a ".git" or ".extensions" part' : undefined;
+}
+
+export function isValidName(name: string): boolean {
+  return flaw(name) === undefined;
+}
+
+export function checkName(name: string): string {
+  const problem = flaw(name);
+  if (problem) throw new PassError("invalid_pass_name", `The name ${problem}.`, "Give one like web/example.com/alice.");
+  return name;
+}
+
+/** A folder's name without its optional final slash. The root is "". */
+export function checkFolderName(folder: string): string {
+  return folder === "" ? "" : checkName(folder.replace(/\/$/, ""));
+}
+
+export function isListed(name: string): boolean {
+  return !/(^|\/)\./.test(name) && isValidName(name);
+}
+
+export function inFolder(folder: string, name: string): string {
+  return folder === "" ? name : `${folder}/${name}`;
+}
+
+export function folderOf(path: string): string {
+  return path.slice(0, Math.max(0, path.lastIndexOf("/")));
+}
+
+export function leafOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+export function isWithin(folder: string, path: string): boolean {
+  return folder === "" || path === folder || path.startsWith(`${folder}/`);
+}
+
+export function relativeTo(folder: string, path: string): string {
+  return folder === "" ? path : path.slice(folder.length + 1);
+}

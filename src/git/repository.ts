@@ -1,0 +1,95 @@
+import { dirname } from "node:path";
+import type { Call } from "../system/call.ts";
+import { PassError, tooLarge, userMust } from "../system/errors.ts";
+import type { Job, Outcome } from "../system/process.ts";
+import { DESKTOP_VARIABLES, type Programs, REMOTE_VARIABLES } from "../system/programs.ts";
+import { excerpt, MIB } from "../system/text.ts";
+
+/** Who commits, and how the remote is reached. `GIT_DIR` and its kin are left out: they would redirect the commit. */
+const INHERITED = [
+  DESKTOP_VARIABLES,
+  ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL", "EMAIL"],
+  ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"],
+  REMOTE_VARIABLES,
+  ["http_proxy", "https_proxy", "all_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"],
+].flat();
+
+const NEVER_PROMPT = {
+  GIT_TERMINAL_PROMPT: "0",
+  GIT_ASKPASS: "",
+  GIT_EDITOR: ":",
+  SSH_ASKPASS_REQUIRE: "never",
+  GCM_INTERACTIVE: "never",
+};
+
+/** Whatever the user's config says, `git log` must neither decrypt nor add lines of its own. */
+const PLAIN_LOG = ["-c", "log.follow=false", "log", "-z", "--no-show-signature", "--no-textconv", "--encoding=UTF-8"];
+
+type Options = Pick<Job, "input" | "seconds">;
+
+export function gitError(cause: string, { stderr }: Pick<Outcome, "stderr">): PassError {
+  const said = stderr && ` git said: ${excerpt(stderr)}`;
+  return new PassError("git_error", cause, userMust(`look into it with \`pass git\`.${said}`));
+}
+
+/** A path that git will not read as a glob. GIT_LITERAL_PATHSPECS would do it too, but would reach the hooks. */
+export function literal(path: string): string {
+  return `:(literal)${path}`;
+}
+
+/** Has git read its paths from stdin, each ended by a NUL. */
+export const PATHS_FROM_INPUT = ["--pathspec-from-file=-", "--pathspec-file-nul"];
+
+export function splitNul(output: string): string[] {
+  return output.split("\0").filter(Boolean);
+}
+
+/** Runs git for one call in one working tree, which is never taken for a part of a repository above it. */
+export class Repository {
+  constructor(
+    readonly programs: Programs,
+    readonly path: string,
+    private readonly call: Call,
+  ) {}
+
+  /** The same repository for work that must run to its end, or another working tree for the same call. */
+  with({ path = this.path, call = this.call }: { path?: string; call?: Call }): Repository {
+    return new Repository(this.programs, path, call);
+  }
+
+  /** Any exit status is an outcome. */
+  async try(args: string[], options: Options = {}): Promise<Outcome> {
+    const own = { GIT_CEILING_DIRECTORIES: dirname(this.path), GIT_OPTIONAL_LOCKS: "0" };
+    const env = { ...this.programs.environment(INHERITED), ...NEVER_PROMPT, ...own };
+    const job = { ...options, program: "git", args, env, cwd: this.path, maxOutput: 256 * MIB };
+    const outcome = await this.programs.run({ ...job, missing: "git_error" }, this.call);
+    if (outcome.overflowed) throw tooLarge("git's answer is larger than 256 MiB.", "Use git itself.");
+    return outcome;
+  }
+
+  /** Gives git's output, or throws `git_error`. */
+  async run(args: string[], options?: Options): Promise<string> {
+    const outcome = await this.try(args, options);
+    if (outcome.status !== 0) throw gitError("git failed.", outcome);
+    return outcome.stdout.toString();
+  }
+
+  /** Undefined before the first commit. */
+  async head(): Promise<string | undefined> {
+    const outcome = await this.try(["rev-parse", "--quiet", "--verify", "HEAD"]);
+    if (outcome.status === 0) return outcome.stdout.toString().trim();
+    if (outcome.status === 1) return undefined;
+    throw gitError("The repository cannot be read.", outcome);
+  }
+
+  /** Empty before the first commit. */
+  async log(args: string[], options?: Options): Promise<string> {
+    const outcome = await this.try([...PLAIN_LOG, ...args], options);
+    if (outcome.status !== 0 && (await this.head())) throw gitError("The history cannot be read.", outcome);
+    return outcome.stdout.toString();
+  }
+
+  async isConfigured(option: string): Promise<boolean> {
+    return (await this.try(["config", "--bool", "--get", option])).stdout.toString().trim() === "true";
+  }
+}

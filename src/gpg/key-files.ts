@@ -1,0 +1,74 @@
+import { mkdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Call } from "../system/call.ts";
+import { namesIn, writePrivate } from "../system/files.ts";
+import { MIB, sha256 } from "../system/text.ts";
+import type { Agent } from "./agent.ts";
+import type { GpgCipher } from "./cipher.ts";
+import type { Keyring } from "./keyring.ts";
+import { recipientKeyIds } from "./packets.ts";
+import type { SessionKeys } from "./session-keys.ts";
+
+const LINE = /^([\da-f]{64}) (\d+(?:\.\d+)?:[\dA-F]+)$/gm;
+
+/** Session keys saved between processes, in one file for each owner and subkey. */
+export class KeyFiles {
+  /** The hash of each file's text as last read or written, so that an unchanged one is not written again. */
+  private readonly contents = new Map<string, string>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly cipher: GpgCipher,
+    private readonly keyring: Keyring,
+    private readonly agent: Agent,
+    private readonly sessionKeys: SessionKeys,
+  ) {}
+
+  /** Takes in the session keys saved for `owner`. A damaged or stale file is only a miss. */
+  async load(owner: string, call: Call): Promise<void> {
+    for (const name of namesIn(this.folder)) {
+      const subkey = new RegExp(`^${owner}-([\\dA-F]+)\\.keys$`).exec(name)?.[1];
+      if (!subkey) continue;
+      this.contents.delete(name);
+      try {
+        const message = readFileSync(join(this.folder, name));
+        if (!(await this.opensOnlyWith(subkey, message, call))) continue;
+        if ((await this.agent.keyState(subkey, call)) === "guarded") continue;
+        const text = (await this.cipher.decrypt({ message, maxBytes: 32 * MIB }, call)).toString();
+        const keys = [...text.matchAll(LINE)].map(([, hash, key]): [string, string] => [hash!, key!]);
+        await this.sessionKeys.admit(subkey, keys);
+        this.contents.set(name, sha256(text));
+      } catch {
+        call.signal.throwIfAborted();
+      }
+    }
+  }
+
+  /** Saves the known keys of exactly these ciphertexts, each encrypted only to the subkey that unwrapped it. */
+  async save(owner: string, hashes: string[], call: Call): Promise<void> {
+    const texts = new Map<string, string>();
+    for (const hash of hashes) {
+      const known = this.sessionKeys.peek(hash);
+      if (known) texts.set(known.subkey, `${texts.get(known.subkey) ?? ""}${hash} ${known.key}\n`);
+    }
+    for (const [subkey, text] of texts) {
+      const name = `${owner}-${subkey}.keys`;
+      if (this.contents.get(name) === sha256(text)) continue;
+      const options = ["--no-throw-keyids", "--no-armor", "--trust-model", "always"];
+      const message = await this.cipher.encrypt(Buffer.from(text), [`${subkey}!`], call, options);
+      if (!(await this.opensOnlyWith(subkey, message, call))) {
+        call.warn("Session keys were not saved, because gpg encrypts to further recipients. See gpg.conf.");
+        continue;
+      }
+      mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+      await writePrivate(join(this.folder, name), message, { durable: false });
+      this.contents.set(name, sha256(text));
+    }
+  }
+
+  /** gpg.conf and additional decryption subkeys add recipients of their own. */
+  private async opensOnlyWith(subkey: string, message: Buffer, call: Call): Promise<boolean> {
+    const key = (await this.keyring.secretKeys(call)).find(({ fingerprint }) => fingerprint === subkey);
+    return key !== undefined && recipientKeyIds(message).join() === key.id;
+  }
+}

@@ -1,0 +1,71 @@
+import type { Call } from "../system/call.ts";
+import { PassError } from "../system/errors.ts";
+import { cached } from "../system/memo.ts";
+import type { Gpg } from "./gpg.ts";
+import { HIDDEN } from "./packets.ts";
+
+/** A primary key or a subkey. */
+export interface Key {
+  id: string;
+  fingerprint: string;
+  primaryFingerprint: string;
+  keygrip: string;
+  /** gpg's letter: `e` expired, `r` revoked, and so on. */
+  validity: string;
+  expires: Date | undefined;
+  /** `e` encrypts and `s` signs. */
+  uses: string;
+}
+
+function parseListing(listing: string): Key[] {
+  const keys: Key[] = [];
+  let key: Key | undefined;
+  let primary: Key | undefined;
+  for (const line of listing.split("\n")) {
+    const [record = "", validity = "", , , id = "", , expiry, , , value = "", , uses = "", , , token] = line.split(":");
+    if (["pub", "sub", "sec", "ssb"].includes(record)) {
+      const expires = expiry ? new Date(Number(expiry) * 1000) : undefined;
+      key = { id, validity, expires, uses, fingerprint: "", primaryFingerprint: "", keygrip: "" };
+      if (record === "pub" || record === "sec") primary = key;
+      // "#" marks a secret key that is kept offline.
+      if (token !== "#") keys.push(key);
+    } else if (key && record === "fpr") {
+      key.fingerprint = value;
+      key.primaryFingerprint = primary?.fingerprint ?? value;
+    } else if (key && record === "grp") key.keygrip = value;
+  }
+  return keys;
+}
+
+/** The keys that gpg knows. */
+export class Keyring {
+  private readonly secretKeysByCall = new WeakMap<Call, Promise<Key[]>>();
+
+  constructor(private readonly gpg: Gpg) {}
+
+  /** The first line of `gpg --version`. Throws if that version is too old. */
+  async gpgVersion(call: Call): Promise<string> {
+    const [banner = ""] = (await this.gpg.tool("gpg", ["--version"], call)).split("\n");
+    if (!/ (1\.\d+|2\.[01])\.\d+/.test(banner)) return banner;
+    throw new PassError("gpg_missing", `${banner} is too old.`, "Install GnuPG 2.2 or later.");
+  }
+
+  publicKeys(recipient: string, call: Call): Promise<Key[]> {
+    return this.list(["--list-keys", "--", recipient], call);
+  }
+
+  /** gpg is asked once for each call. */
+  secretKeys(call: Call): Promise<Key[]> {
+    return cached(this.secretKeysByCall, call, () => this.list(["--list-secret-keys"], call));
+  }
+
+  /** The user's secret keys that may open a message encrypted to `keyIds`. */
+  async ownKeysAmong(keyIds: string[], call: Call): Promise<Key[]> {
+    const hidden = keyIds.includes(HIDDEN);
+    return (await this.secretKeys(call)).filter((key) => keyIds.includes(key.id) || (hidden && key.uses.includes("e")));
+  }
+
+  private async list(args: string[], call: Call): Promise<Key[]> {
+    return parseListing((await this.gpg.run(["--with-colons", "--with-keygrip", ...args], call)).stdout.toString());
+  }
+}

@@ -1,0 +1,79 @@
+import * as fs from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { errno, PassError } from "../system/errors.ts";
+import { namesIn, statOf, unlessMissing } from "../system/files.ts";
+import { MIB } from "../system/text.ts";
+
+const ROTATE_AT = 5 * MIB;
+const ROTATED_KEPT = 5;
+const { O_APPEND, O_CREAT, O_NONBLOCK, O_WRONLY } = fs.constants;
+
+/** Names and counts only: never a value, a body, a query or a pattern. */
+export interface AuditRecord {
+  action: string;
+  name: string | null;
+  ok: boolean;
+  error?: string | undefined;
+  [detail: string]: unknown;
+}
+
+/** A link is followed, so that the file itself is kept private and rotated. */
+function followed(log: string): string {
+  return statOf(log)?.isSymbolicLink() ? resolve(dirname(log), fs.readlinkSync(log)) : log;
+}
+
+/** Oldest first. */
+function rotatedLogs(log: string): string[] {
+  const prefix = `${basename(log)}.`;
+  return namesIn(dirname(log))
+    .filter((name) => name.startsWith(prefix) && /^\d{13}-\d+$/.test(name.slice(prefix.length)))
+    .sort()
+    .map((name) => join(dirname(log), name));
+}
+
+/** Each rotation has a name of its own, so two servers that rotate at once overwrite nothing. */
+function rotate(log: string): void {
+  unlessMissing(() => fs.renameSync(log, `${log}.${Date.now()}-${process.pid}`));
+  for (const old of rotatedLogs(log).slice(0, -ROTATED_KEPT)) fs.rmSync(old, { force: true });
+}
+
+/** One write to a file opened for appending, so the lines of several servers never mix. */
+function append(log: string, text: string): void {
+  const before = statOf(log);
+  if (!before) fs.mkdirSync(dirname(log), { recursive: true, mode: 0o700 });
+  else if (before.isFile() && before.size >= ROTATE_AT) rotate(log);
+  const descriptor = fs.openSync(log, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0o600);
+  try {
+    if (before?.isFile() && before.mode & 0o077) fs.fchmodSync(descriptor, 0o600);
+    if (text) fs.writeFileSync(descriptor, text);
+  } finally {
+    fs.closeSync(descriptor);
+  }
+}
+
+export class AuditLog {
+  /** With no path, the log is turned off. */
+  constructor(readonly path: string | undefined) {}
+
+  /** Throws `audit_unavailable` unless a line could be written. */
+  require(): void {
+    this.write();
+  }
+
+  /** Throws `audit_unavailable` if the line could not be written. */
+  write(record?: AuditRecord): void {
+    const line = record ? `${JSON.stringify({ ts: new Date().toISOString(), ...record })}\n` : "";
+    try {
+      if (this.path !== undefined) append(followed(this.path), line);
+    } catch (error) {
+      const fix = "Make PASS_MCP_AUDIT_LOG a writable file, or set it empty to turn the log off.";
+      throw new PassError("audit_unavailable", `The audit log cannot be written (${errno(error)}).`, fix);
+    }
+  }
+
+  /** The files that hold the log, oldest first. */
+  files(): string[] {
+    if (this.path !== undefined) return [...rotatedLogs(followed(this.path)), this.path];
+    throw new PassError("audit_unavailable", "The audit log is turned off.", "Unset PASS_MCP_AUDIT_LOG.");
+  }
+}

@@ -1,0 +1,20 @@
+import type { Call } from "../system/call.ts";
+import { toPassError } from "../system/errors.ts";
+import { quote } from "../system/text.ts";
+import type { Cipher, Decryption } from "./cipher.ts";
+import { type EntryFile, MAX_ENTRY_BYTES } from "./files.ts";
+
+/** A version of an entry, present or past. */
+export type Ciphertext = Pick<EntryFile, "name" | "bytes">;
+
+export type How = Partial<Omit<Decryption, "message">>;
+
+/** The only call of `cipher.decrypt`. Its callers, `Store.open` and `Draft`, each hold a permit. */
+export async function decrypt(cipher: Cipher, { name, bytes }: Ciphertext, how: How, call: Call): Promise<Buffer> {
+  try {
+    return await cipher.decrypt({ message: bytes, maxBytes: MAX_ENTRY_BYTES, ...how }, call);
+  } catch (error) {
+    call.signal.throwIfAborted();
+    throw toPassError(error).about(`Cannot read ${quote(name)}.`);
+  }
+}

@@ -1,0 +1,35 @@
+// The commit messages of this server, which follow those of `pass`, and what history reads back from them.
+
+const REENCRYPTION = "Reencrypt password store using new GPG id";
+
+function recipients(ids: string[], folder: string): string {
+  return `${ids.join(", ")}${folder && ` (${folder})`}`;
+}
+
+export const SUBJECTS = {
+  insert: (name: string) => `Add given password for ${name} to store.`,
+  generate: (name: string) => `Add generated password for ${name}.`,
+  rotate: (name: string) => `Replace generated password for ${name}.`,
+  edit: (name: string) => `Edit password for ${name} using unix-pass-mcp.`,
+  restore: (name: string, revision: string) => `Restore ${name} to ${revision}.`,
+  remove: (name: string) => `Remove ${name} from store.`,
+  copy: (from: string, to: string) => `Copy ${from} to ${to}.`,
+  move: (from: string, to: string) => `Rename ${from} to ${to}.`,
+  reencrypt: (ids: string[], folder: string) => `${REENCRYPTION} ${recipients(ids, folder)}.`,
+  setRecipients: (ids: string[], folder: string) =>
+    ids.length > 0 ? `Set GPG id to ${recipients(ids, folder)}.` : `Deinitialize ${folder}.`,
+};
+
+/** The messages that `pass` and this server write about one entry, with its name replaced by NUL. */
+const ABOUT_ONE_ENTRY =
+  /^((Add|Edit|Replace|Append) (given |generated )?(password|OTP secret) for \0( to store| using [\w-]+)?|Restore \0 to [\w-]+)\.$/;
+
+/** Whether the commit changed who can read its files, and no plaintext. */
+export function isReencryption(subject: string): boolean {
+  return subject.startsWith(REENCRYPTION);
+}
+
+/** Whether the message is known to name no entry but this one. */
+export function namesOnly(subject: string, name: string): boolean {
+  return ABOUT_ONE_ENTRY.test(subject.replace(` for ${name}`, " for \0").replace(`Restore ${name} `, "Restore \0 "));
+}

@@ -1,0 +1,73 @@
+import type { Pull } from "../git/pull.ts";
+import type { ChangePermit, Permit, Use, Views } from "../policy/permits.ts";
+import type { Call } from "../system/call.ts";
+import type { Programs } from "../system/programs.ts";
+import type { Settings } from "../system/settings.ts";
+import { Draft } from "./change/draft.ts";
+import { pull } from "./change/pull.ts";
+import { type Changed, type Plan, Transactions } from "./change/transaction.ts";
+import { WorkFolder } from "./change/work-folder.ts";
+import type { Cipher } from "./cipher.ts";
+import { type Ciphertext, decrypt, type How } from "./decrypt.ts";
+import { Files } from "./files.ts";
+import { Backups } from "./history/backups.ts";
+import { Recipients } from "./recipients.ts";
+import { Repositories } from "./repositories.ts";
+
+/** A `pass` store. Names and ciphertexts are free to read; plaintext and changes need a permit. */
+export class Store {
+  readonly files: Files;
+  readonly repositories: Repositories;
+  readonly backups: Backups;
+  readonly readersOf: Cipher["readersOf"];
+  readonly #cipher: Cipher;
+  readonly #work: WorkFolder;
+  readonly #transactions: Transactions;
+
+  constructor(
+    private readonly settings: Settings,
+    cipher: Cipher,
+    programs: Programs,
+  ) {
+    this.files = new Files(settings.storeDir, cipher);
+    this.repositories = new Repositories(this.files, programs);
+    this.backups = new Backups(settings.stateDir, this.files);
+    this.readersOf = (message) => cipher.readersOf(message);
+    this.#cipher = cipher;
+    this.#work = new WorkFolder(this.files, settings.umask);
+    this.#transactions = new Transactions(this.files, this.#work, this.repositories, this.backups);
+  }
+
+  /** The one way to an entry's plaintext. How much of it comes out depends on the kind of permit. */
+  async open<U extends Use>(permit: Permit<U>, entry: Ciphertext, call: Call, how: How = {}): Promise<Views[U]> {
+    const view = permit.viewer(entry.name);
+    return view(await decrypt(this.#cipher, entry, how, call));
+  }
+
+  /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */
+  change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
+    const draft = new Draft(permit, this.files, this.#cipher, this.settings, this.#work, call);
+    return this.#transactions.run(draft, plan, call);
+  }
+
+  /** Moves the store to a commit that was fetched. Undefined if it is up to date. */
+  pull(permit: ChangePermit, ref: string, rebase: boolean, call: Call): Promise<Pull | undefined> {
+    permit.check({ kind: "folder", folder: "" });
+    const repository = this.repositories.at("", call);
+    return this.#transactions.exclusively(call, () => pull(repository, this.files, this.#work, { ref, rebase }));
+  }
+
+  /** Finishes or undoes a change that was interrupted. */
+  recover(_permit: ChangePermit, call: Call): Promise<void> {
+    return this.#transactions.exclusively(call, async () => {});
+  }
+
+  /** Whether a change was interrupted. Throws if its journal cannot be read. */
+  wasInterrupted(): boolean {
+    return this.#transactions.wasInterrupted();
+  }
+
+  recipients(call: Call): Recipients {
+    return new Recipients(this.files, this.#cipher, this.settings, call);
+  }
+}

@@ -1,0 +1,107 @@
+import type { EntryName } from "../../entry/names.ts";
+import { hasIdentity } from "../../git/commit.ts";
+import { isPaused } from "../../git/state.ts";
+import { status } from "../../git/status.ts";
+import type { KeyState } from "../../gpg/agent.ts";
+import { type Problem, problemOf } from "../../system/errors.ts";
+import type { Context } from "../context.ts";
+import { checkAgent, checkGpg, checkKeys, checkPinentry } from "./keys.ts";
+import { checkStore } from "./store.ts";
+
+/** What the checks have learnt so far. Later ones build on it. */
+export interface Facts {
+  exists: boolean;
+  names: EntryName[];
+  recipientsByFolder: Record<string, string[]>;
+  hasAgent: boolean;
+  /** Of the user's keys for the first entry that they can read. */
+  keyStates: KeyState[];
+}
+
+export interface Examination extends Context {
+  facts: Facts;
+  /** Notes a problem. A check that throws has found one too. */
+  report: (cause: string, fix: string, fatal?: boolean) => undefined;
+}
+
+export interface Check {
+  topic: string;
+  /** Whether it is quick enough for `store_info`. `doctor` runs them all. */
+  isQuick?: boolean;
+  /** Gives a summary for when all is well, or undefined if there is nothing to check. Decrypts nothing. */
+  examine(examination: Examination): Promise<string | undefined> | string | undefined;
+}
+
+export interface Verdict {
+  topic: string;
+  summary: string | undefined;
+  problems: Problem[];
+}
+
+function checkSettings({ settings: { gates, scope } }: Examination): string {
+  const open = Object.entries(gates).flatMap(([gate, isOpen]) => (isOpen ? gate : []));
+  return `open gates: ${open.join(", ") || "none"}; scope: ${scope?.map(({ text }) => text).join(", ") ?? "every entry"}`;
+}
+
+async function checkGit({ store, facts, report, call }: Examination): Promise<string | undefined> {
+  if (!facts.exists) return undefined;
+  if (store.repositories.holding("") === undefined) return "no repository; replaced versions are kept for 30 days";
+  const repository = store.repositories.at("", call);
+  const state = await status(repository).catch((error: unknown) => problemOf(error));
+  if ("cause" in state) return report(state.cause, state.fix);
+  if (!(await hasIdentity(repository))) {
+    report("git has no identity to commit with.", "Set user.name and user.email with `pass git config`.");
+  }
+  if (state.branch === null || isPaused(repository.path)) {
+    report("The repository is on no branch, or in the middle of a merge.", "See `pass git status`.");
+  }
+  return `branch ${state.branch}, ${state.upstream ? `upstream ${state.upstream}` : "no upstream"}`;
+}
+
+function checkGrep({ programs, report }: Examination): undefined {
+  if (!programs.find("grep")) report("grep was not found.", "Install it, for the grep tool.");
+}
+
+function checkAuditLog({ policy: { audit } }: Examination): string {
+  audit.require();
+  return audit.path ?? "turned off";
+}
+
+export const CHECKS: Check[] = [
+  { topic: "settings", examine: checkSettings },
+  { topic: "gpg", examine: checkGpg },
+  { topic: "store", examine: checkStore, isQuick: true },
+  { topic: "agent", examine: checkAgent, isQuick: true },
+  { topic: "keys", examine: checkKeys },
+  { topic: "pinentry", examine: checkPinentry },
+  { topic: "git", examine: checkGit },
+  { topic: "grep", examine: checkGrep },
+  { topic: "audit log", examine: checkAuditLog },
+];
+
+/** Runs checks in order, however broken the set-up is. Without gpg it stops, since the rest would only repeat that. */
+export async function runChecks(context: Context, checks: Check[]): Promise<[Verdict[], Facts]> {
+  const facts: Facts = { exists: false, names: [], recipientsByFolder: {}, hasAgent: false, keyStates: [] };
+  const verdicts: Verdict[] = [];
+  const causes = new Set<string>();
+  for (const check of checks) {
+    const verdict: Verdict = { topic: check.topic, summary: undefined, problems: [] };
+    const report = (cause: string, fix: string, fatal = false): undefined => {
+      if (!causes.has(cause)) verdict.problems.push({ cause, fix, fatal });
+      causes.add(cause);
+    };
+    try {
+      verdict.summary = await check.examine({ ...context, facts, report });
+    } catch (error) {
+      context.call.signal.throwIfAborted();
+      report(problemOf(error).cause, problemOf(error).fix, true);
+    }
+    verdicts.push(verdict);
+    if (check.topic === "gpg" && verdict.problems.length > 0) break;
+  }
+  return [verdicts, facts];
+}
+
+export async function diagnose(context: Context, more: Check[]): Promise<Verdict[]> {
+  return (await runChecks(context, [...CHECKS, ...more]))[0];
+}

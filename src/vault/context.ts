@@ -1,0 +1,26 @@
+import type { Agent } from "../gpg/agent.ts";
+import type { KeyFiles } from "../gpg/key-files.ts";
+import type { Keyring } from "../gpg/keyring.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Changed, Plan } from "../store/change/transaction.ts";
+import type { Store } from "../store/store.ts";
+import type { Call } from "../system/call.ts";
+import type { Programs } from "../system/programs.ts";
+import type { Settings } from "../system/settings.ts";
+
+/** What an operation of the vault works with. None of it gives plaintext without a permit. */
+export interface Context {
+  settings: Settings;
+  programs: Programs;
+  policy: Policy;
+  store: Store;
+  keyring: Keyring;
+  agent: Agent;
+  keyFiles: KeyFiles;
+  call: Call;
+}
+
+/** Makes a change, if the gate is open. */
+export async function change<T>(context: Context, gate: "write" | "destructive", plan: Plan<T>): Promise<Changed<T>> {
+  return context.store.change(await context.policy.permitChange(gate), context.call, plan);
+}

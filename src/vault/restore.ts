@@ -1,0 +1,47 @@
+import type { EntryName } from "../entry/names.ts";
+import { sinceHidden } from "../store/history/hiding.ts";
+import { isReencryption, namesOnly, SUBJECTS } from "../store/history/subjects.ts";
+import { timeline, type Version } from "../store/history/timeline.ts";
+import { PassError } from "../system/errors.ts";
+import { quote } from "../system/text.ts";
+import type { Context } from "./context.ts";
+import { resolveEntry } from "./list.ts";
+import type { Gives, History, Restored } from "./results.ts";
+
+async function versionsOf({ store, policy, call }: Context, name: EntryName): Promise<Version[]> {
+  const moments = await sinceHidden(store, policy.levels, name, await timeline(store, name, call), call);
+  const versions = moments.filter((moment) => moment.kind === "version");
+  if (versions.length > 0) return versions;
+  const cause = `${quote(name)} is not in the store, and has no version that this server may restore.`;
+  throw new PassError("not_found", cause, "Check the name, or ask the user.");
+}
+
+export async function entryHistory(context: Context, given: string): Gives<typeof History> {
+  const name = resolveEntry(context, given);
+  const revisions = (await versionsOf(context, name)).map(({ revision, date, subject, isCommit }) => {
+    // Any other message may name entries outside the scope.
+    const mayShow = !isCommit || context.policy.scope.covers("") || namesOnly(subject, name);
+    return { revision, date, subject: mayShow ? subject : `Change ${name}.` };
+  });
+  return { name, revisions };
+}
+
+/** With no revision, brings back the version before the last change of the entry's text. */
+export async function restoreEntry(context: Context, given: string, wanted?: string): Gives<typeof Restored> {
+  const permit = await context.policy.permitChange("write");
+  return context.store.change(permit, context.call, async (draft) => {
+    const name = resolveEntry(context, given);
+    permit.check({ kind: "write", name });
+    const versions = await versionsOf(context, name);
+    const lastChange = versions.findIndex(({ subject }) => !isReencryption(subject));
+    const earlier = versions[context.store.files.hasEntry(name) ? Math.max(0, lastChange) + 1 : 0];
+    const version = wanted === undefined ? earlier : versions.find(({ revision }) => revision === wanted);
+    if (!version) {
+      const cause = `${quote(name)} has no ${wanted === undefined ? "earlier version" : "such revision"}.`;
+      throw new PassError("not_found", cause, "Call history to see what can be restored.");
+    }
+    const gained = await draft.restore(name, { name, bytes: await version.read() });
+    if (gained.length > 0) context.call.warn(`By today's .gpg-id, it is now also encrypted to ${gained.join(", ")}.`);
+    return { message: SUBJECTS.restore(name, version.revision), result: { name, revision: version.revision } };
+  });
+}

@@ -1,0 +1,89 @@
+// The shapes of what the vault gives. Tools publish these schemas, and the types are inferred from them.
+import * as z from "zod";
+import { OtpCode } from "../entry/otp.ts";
+import { PINENTRY_KINDS } from "../gpg/agent.ts";
+
+export { LoggedCommit } from "../git/history.ts";
+export { Transcript } from "../git/remote.ts";
+export { Status } from "../git/status.ts";
+export type { AuditRecord } from "../policy/audit.ts";
+export type { Gate } from "../policy/gates.ts";
+export type { Verdict } from "./checks/checks.ts";
+export { OtpCode };
+
+const [text, yesNo, number] = [z.string(), z.boolean(), z.number()];
+const texts = z.array(text);
+
+export const Changed = z.object({ ok: yesNo, committed: yesNo });
+export const Written = z.object({ name: text, ...Changed.shape });
+export const Generated = Written.extend({ value: text.optional(), length: number });
+export const Asked = Changed.extend({ name: text.optional(), reason: z.literal("cancelled").optional() });
+export const Removed = Written.extend({ count: number });
+export const Restored = Written.extend({ revision: text });
+export const Transferred = Changed.extend({ src: text, dst: text, count: number });
+export const Rekeyed = Changed.extend({ subfolder: text, gpg_ids: texts, reencrypted: number });
+export const Preview = z.object({ simulated: yesNo, before: text, after: text, changed: yesNo });
+
+export const Shown = z.object({ name: text, value: text, line: number.nullable() });
+export const OtpUri = z.object({ name: text, uri: text });
+export const Login = z.object({
+  name: text,
+  username: text.nullable(),
+  password: text,
+  otp: OtpCode.pick({ code: true, seconds_remaining: true }).nullable(),
+});
+export const Outline = z.object({
+  name: text,
+  field_names: texts,
+  password_present: yesNo,
+  raw_lines: number,
+  otp_present: yesNo,
+});
+export const History = z.object({
+  name: text,
+  revisions: z.array(z.object({ revision: text, date: text, subject: text })),
+});
+export const Unlocked = z.object({
+  ok: yesNo,
+  reason: z.enum(["cancelled", "wrong_passphrase_or_decrypt_failed"]).optional(),
+});
+
+export const Found = z.object({
+  matches: z.array(z.object({ name: text, line: text, line_number: number })),
+  unreadable: z.array(z.object({ name: text, code: text })),
+  total: number,
+});
+
+const kind = z.enum(["weak", "reused", "old", "recipient_drift", "unreadable", "bad_otp"]);
+export const Health = z.object({
+  checked: number,
+  findings: z.array(z.object({ name: text, kind, detail: text })),
+  /** Entries of which it cannot be told whether they have drifted. */
+  recipients_unknown: z.array(z.object({ name: text, detail: text })),
+});
+
+export const StoreInfo = z.object({
+  store_dir: text,
+  exists: yesNo,
+  is_git_repo: yesNo,
+  recipients_by_subdir: z.record(text, texts),
+  signing_required: yesNo,
+  signing_key_fingerprints: texts,
+  gpg_agent_available: yesNo,
+  pinentry: z.object({
+    program: text.nullable(),
+    kind: z.enum(PINENTRY_KINDS),
+    has_tty: yesNo,
+    has_display: yesNo,
+    usable: yesNo,
+  }),
+  pass_version: text.nullable(),
+  umask: text,
+  git_remotes: z.array(z.object({ name: text, url: text })),
+  gates: z.object({ write: yesNo, destructive: yesNo, network: yesNo }),
+  unlocked: yesNo,
+  warnings: texts,
+});
+
+export type Of<Schema> = z.infer<Schema>;
+export type Gives<Schema> = Promise<z.infer<Schema>>;

@@ -1,0 +1,65 @@
+import { lineText } from "../entry/body.ts";
+import { matchingLines, type Pattern } from "../system/grep.ts";
+import { MIB } from "../system/text.ts";
+import type { Context } from "./context.ts";
+import { checkSearchText, listEntries } from "./list.ts";
+import { openMany, withinSearchTime } from "./open-many.ts";
+import type { Found, Gives, Of } from "./results.ts";
+
+const MAX_SHOWN_LINE = 65_536;
+/** One grep serves many entries, yet only this much plaintext waits for it. */
+const BATCH = { characters: MIB, lines: 100_000 };
+/** A page ends early once its lines are this long, so that it fits in a message. */
+const PAGE_CHARACTERS = MIB / 2;
+
+interface Search {
+  pattern: Pattern;
+  subfolder: string;
+  limit: number;
+  offset: number;
+}
+
+async function search(context: Context, { pattern, subfolder, limit, offset }: Search): Gives<typeof Found> {
+  await matchingLines(context.programs, pattern, [], context.call);
+  const names = (await listEntries(context, subfolder)).filter((name) => context.policy.levels.of(name) === "open");
+  const found: Of<typeof Found> = { matches: [], unreadable: [], total: 0 };
+  let pageSize = 0;
+  let batch: typeof found.matches = [];
+  let batchSize = 0;
+
+  const matchBatch = async (): Promise<void> => {
+    const lines = batch.map(({ line }) => line);
+    for (const index of await matchingLines(context.programs, pattern, lines, context.call)) {
+      if (found.total++ < offset || found.matches.length >= limit || pageSize >= PAGE_CHARACTERS) continue;
+      const line = lines[index]!.slice(0, MAX_SHOWN_LINE);
+      if (line !== lines[index])
+        context.call.warn("A very long line is cut short. Use show with `line` for all of it.");
+      found.matches.push({ ...batch[index]!, line });
+      pageSize += line.length;
+    }
+    batch = [];
+    batchSize = 0;
+  };
+
+  await openMany(context, names, async ({ name, body, failure }) => {
+    let code = failure?.code;
+    for (let index = 0; body && index < body.lines.length; index++) {
+      try {
+        batch.push({ name, line: lineText(body, index), line_number: index + 1 });
+      } catch {
+        code = "not_text";
+      }
+      batchSize += body.lines[index]!.length;
+      if (batchSize >= BATCH.characters || batch.length >= BATCH.lines) await matchBatch();
+    }
+    if (code) found.unreadable.push({ name, code });
+  });
+  await matchBatch();
+  return found;
+}
+
+/** Searches the lines of every entry that may be shown. Gives one page of the matches, and counts them all. */
+export function searchEntries(context: Context, request: Search): Gives<typeof Found> {
+  checkSearchText(request.pattern.text);
+  return withinSearchTime(context, (limited) => search(limited, request));
+}

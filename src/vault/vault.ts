@@ -1,0 +1,73 @@
+import type { AuditLog } from "../policy/audit.ts";
+import type { Gates } from "../policy/gates.ts";
+import { type Call, uncancellable } from "../system/call.ts";
+import { askSecret } from "./ask.ts";
+import { diagnose } from "./checks/checks.ts";
+import { describeStore } from "./checks/info.ts";
+import { globProblems, startProblems } from "./checks/store.ts";
+import type { Context } from "./context.ts";
+import { checkHealth } from "./health.ts";
+import { findEntries, hasEntry, listEntries } from "./list.ts";
+import { showLogin } from "./logins.ts";
+import { removeEntries, transferEntries } from "./move.ts";
+import { openForUse, outlineEntry, showEntry, showField, showOtp, showOtpUri } from "./read.ts";
+import { reencryptFolder, setRecipients } from "./rekey.ts";
+import { entryHistory, restoreEntry } from "./restore.ts";
+import { searchEntries } from "./search.ts";
+import { gitLog, gitPull, gitPush, gitStatus } from "./sync.ts";
+import { unlockKey, unlockKeyByDialog } from "./unlock.ts";
+import { createEntry, editEntry, generateEntry, previewEdit } from "./write.ts";
+
+const SET_UP = { describeStore, diagnose, globProblems, startProblems };
+
+/** All that can be done with a store, by its effect. A tool gets only the group for the effect that it declares. */
+const OPERATIONS = {
+  /** These give no value of any entry. */
+  inspects: {
+    listEntries,
+    findEntries,
+    hasEntry,
+    outlineEntry,
+    entryHistory,
+    checkHealth,
+    gitStatus,
+    gitLog,
+    ...SET_UP,
+  },
+  shows: { showEntry, showField, showLogin, showOtp, showOtpUri, searchEntries },
+  unlocks: { unlockKey, unlockKeyByDialog },
+  changes: { createEntry, generateEntry, editEntry, previewEdit, askSecret, transferEntries, restoreEntry },
+  destroys: { removeEntries, setRecipients, reencryptFolder },
+  pulls: { gitPull },
+  pushes: { gitPush },
+  /** Gives sealed values, so no tool gets it: only what masks them does. */
+  uses: { openForUse },
+};
+
+type Bound<Run> = Run extends (context: Context, ...rest: infer Rest) => infer Result
+  ? (...rest: Rest) => Result
+  : never;
+
+export type Parts = Omit<Context, "call">;
+export type Effect = keyof typeof OPERATIONS;
+export type Reach<E extends Effect> = { [Name in keyof (typeof OPERATIONS)[E]]: Bound<(typeof OPERATIONS)[E][Name]> };
+
+/** The store under its policy. Tools, grants and commands work with this, and with nothing below it. */
+export class Vault {
+  readonly gates: Gates;
+  readonly audit: AuditLog;
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    this.gates = parts.policy.gates;
+    this.audit = parts.policy.audit;
+  }
+
+  /** The operations that have this effect, for one call. */
+  reach<E extends Effect>(effect: E, call: Call = uncancellable()): Reach<E> {
+    const context = { ...this.#parts, call };
+    const bound = Object.entries(OPERATIONS[effect]).map(([name, run]) => [name, run.bind(undefined, context)]);
+    return Object.fromEntries(bound);
+  }
+}

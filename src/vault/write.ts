@@ -1,0 +1,81 @@
+import { fieldKeys, parseBody, wholeText } from "../entry/body.ts";
+import { applyEdit, checkEdit, type Edit } from "../entry/edit.ts";
+import { generatePassword } from "../entry/generate.ts";
+import { SUBJECTS } from "../store/history/subjects.ts";
+import { PassError } from "../system/errors.ts";
+import { quote } from "../system/text.ts";
+import { type Context, change } from "./context.ts";
+import { resolveEntry } from "./list.ts";
+import { open } from "./read.ts";
+import type { Generated, Gives, Of, Preview, Written } from "./results.ts";
+
+interface NewEntry {
+  name: string;
+  text: string;
+  /** Fields and a seed to add to the text. */
+  extras?: Edit;
+  force: boolean;
+}
+
+interface Generation extends Omit<NewEntry, "text"> {
+  length: number | undefined;
+  noSymbols: boolean;
+  inPlace: boolean;
+  reveal: boolean;
+}
+
+/** What an edit did, in terms that tell nothing of a sealed value. */
+interface EditReport {
+  result: Of<typeof Written> & Partial<Of<typeof Preview>>;
+  fieldCount: number;
+  isWritten: boolean;
+  hadSeed: boolean;
+}
+
+export function alreadyExists(name: string, fix = "Pass force=true to replace all of it, or use edit."): PassError {
+  return new PassError("already_exists", `${quote(name)} already exists.`, fix);
+}
+
+export async function createEntry(context: Context, entry: NewEntry, say = SUBJECTS.insert): Gives<typeof Written> {
+  const { text, extras = {}, force } = entry;
+  checkEdit(extras);
+  return change(context, "write", async (draft) => {
+    const name = resolveEntry(context, entry.name);
+    draft.write(name, text, extras);
+    if (context.store.files.hasEntry(name) && !force) throw alreadyExists(name);
+    return { message: say(name), result: { name } };
+  });
+}
+
+/** One decryption and one commit. */
+export async function editEntry(context: Context, given: string, edit: Edit, say = SUBJECTS.edit): Promise<EditReport> {
+  checkEdit(edit);
+  const { before, after, isWritten, ...result } = await change(context, "write", async (draft) => {
+    const name = resolveEntry(context, given);
+    const edited = await draft.edit(name, edit);
+    if (!edited.isWritten) context.call.warn("The entry was already as asked, so nothing was written.");
+    return { message: say(name), result: { name, ...edited } };
+  });
+  return { result, fieldCount: after.fieldCount, isWritten, hadSeed: before.seed === "present" };
+}
+
+/** The new password is given back only if the entry may be shown. */
+export async function generateEntry(context: Context, request: Generation): Gives<typeof Generated> {
+  const { generatedLength, characters, charactersNoSymbols } = context.settings;
+  const { length = generatedLength, noSymbols, inPlace, reveal, ...entry } = request;
+  const value = generatePassword(length, noSymbols ? charactersNoSymbols : characters);
+  const written = inPlace
+    ? (await editEntry(context, entry.name, { ...entry.extras, password: value }, SUBJECTS.rotate)).result
+    : await createEntry(context, { ...entry, text: `${value}\n` }, SUBJECTS.generate);
+  return { ...written, length, ...(reveal && context.policy.levels.of(written.name) === "open" && { value }) };
+}
+
+/** Shows the whole entry before and after an edit, and writes nothing. */
+export async function previewEdit(context: Context, given: string, edit: Edit): Promise<EditReport> {
+  checkEdit(edit);
+  const [body, name] = await open(context, "show", given);
+  const edited = parseBody(applyEdit(Buffer.from(body.raw, "latin1"), edit));
+  const [before, after] = [wholeText(body), wholeText(edited)];
+  const result = { name, ok: true, committed: false, simulated: true, before, after, changed: before !== after };
+  return { result, fieldCount: fieldKeys(edited).length, isWritten: result.changed, hadSeed: false };
+}

@@ -1,0 +1,116 @@
+// Policy by itself: no store, no gpg.
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { Policy } from "../src/policy/policy.ts";
+import { readSettings } from "../src/system/settings.ts";
+import { TEST_SEED } from "./support/random.js";
+
+fc.configureGlobal({ seed: TEST_SEED, numRuns: 300 });
+
+function policyFor(env, { kind = "model", granted = [] } = {}) {
+  const settings = readSettings({ HOME: "/nonexistent", PASS_MCP_AUDIT_LOG: "", PASS_MCP_ALLOW_WRITES: "1", ...env });
+  return new Policy(settings, { kind, granted, http: false, command: false });
+}
+
+async function outcome(attempt) {
+  try {
+    await attempt();
+    return "ok";
+  } catch (error) {
+    return error.code;
+  }
+}
+
+const LIMITS = { PASS_MCP_ALLOWED_PATHS: "web/*,vault/*,api/*", PASS_MCP_SEALED_PATHS: "vault/*" };
+const granted = [{ grant: "g", name: "api/token", part: { field: "login" } }];
+
+test.each([
+  ["web/a", "ok", "ok", "sealed"],
+  ["vault/a", "sealed", "ok", "sealed"],
+  ["api/TOKEN", "sealed", "ok", "ok"],
+  ["bank/a", "path_not_allowed", "path_not_allowed", "path_not_allowed"],
+])("a model that shows, inspects and uses %s gets %s, %s and %s", async (name, ...expected) => {
+  const policy = policyFor(LIMITS, { granted });
+  const uses = ["show", "inspect", "use"].map((use) =>
+    outcome(() => policy.permit(use, ["web/a", name].slice(use === "use"))),
+  );
+  expect(await Promise.all(uses)).toEqual(expected);
+});
+
+test("a person is bound by the scope alone", async () => {
+  const policy = policyFor(LIMITS, { kind: "person" });
+  for (const use of ["show", "use"]) {
+    expect(await outcome(() => policy.permit(use, ["vault/a"]))).toBe("ok");
+    expect(await outcome(() => policy.permit(use, ["bank/a"]))).toBe("path_not_allowed");
+  }
+});
+
+test("a permit opens only its own entries, and only while the log can be written", async () => {
+  const permit = await policyFor(LIMITS).permit("show", ["web/a"]);
+  expect(() => permit.viewer("vault/a")).toThrow("other entries");
+  expect(await outcome(() => policyFor({ ...LIMITS, PASS_MCP_AUDIT_LOG: "/" }).permit("show", ["web/a"]))).toBe(
+    "audit_unavailable",
+  );
+});
+
+test("an outline gives no value, however it is printed", async () => {
+  const view = (await policyFor(LIMITS).permit("inspect", ["vault/a"])).viewer("vault/a");
+  const secret = fc.stringMatching(/^[a-z]{6}\d{6}$/);
+  const hides = fc.property(secret, (value) => {
+    const outline = view(
+      Buffer.from(`${value}\npin: ${value}\n${value}: x\nurl: https://u:${value}@a.test/${value}\n`),
+    );
+    expect(JSON.stringify([outline, outline.labels, outline.identifyingValues("url")])).not.toContain(value);
+    expect(() => outline.identifyingValues("pin")).toThrow("sealed");
+  });
+  fc.assert(hides);
+});
+
+describe("changes", () => {
+  test.each([
+    [{ PASS_MCP_ALLOW_WRITES: "0" }, "write", "writes_disabled"],
+    [{ PASS_MCP_ALLOW_WRITES: "0", PASS_MCP_ALLOW_DESTRUCTIVE: "1" }, "destructive", "writes_disabled"],
+    [{}, "destructive", "destructive_disabled"],
+    [{}, "network", "network_disabled"],
+  ])("with %j, the %s gate gives %s", async (env, gate, code) => {
+    expect(await outcome(() => policyFor(env).permitChange(gate))).toBe(code);
+  });
+
+  test.each([
+    [{ kind: "write", name: "vault/a", fields: ["pin"] }, "ok"],
+    [{ kind: "write", name: "vault/a", fields: ["k3Jd9-x7Qp2"] }, "sealed"],
+    [{ kind: "write", name: "api/token" }, "sealed"],
+    [{ kind: "remove", name: "api/token" }, "sealed"],
+    [{ kind: "reencrypt", name: "api/token" }, "ok"],
+    [{ kind: "reencrypt", name: "bank/a" }, "path_not_allowed"],
+    [{ kind: "folder", folder: "web" }, "ok"],
+    [{ kind: "folder", folder: "" }, "path_not_allowed"],
+  ])("%j is %s", async (intent, expected) => {
+    const permit = await policyFor(LIMITS, { granted }).permitChange("write");
+    expect(await outcome(() => permit.check(intent))).toBe(expected);
+  });
+
+  test("no copy that is allowed makes a value showable that was not", async () => {
+    const part = fc.constantFrom("a", "A", "b", "é", "é".normalize("NFD"));
+    const name = fc.array(part, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
+    const glob = fc.tuple(name, fc.constantFrom("", "*", "/*")).map((parts) => parts.join(""));
+    const globs = fc.array(glob, { minLength: 1, maxLength: 4 }).map(String);
+    const keeps = fc.asyncProperty(
+      fc.oneof(globs, fc.constant("*")),
+      globs,
+      name,
+      name,
+      async (scope, seals, from, to) => {
+        const policy = policyFor({ PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals });
+        const permit = await policy.permitChange("write");
+        const [copy, before, after] = await Promise.all([
+          outcome(() => permit.check({ kind: "copy", from, name: to })),
+          outcome(() => policy.permit("show", [from])),
+          outcome(() => policy.permit("show", [to])),
+        ]);
+        expect(copy === "ok" && after === "ok" && before !== "ok").toBe(false);
+      },
+    );
+    await fc.assert(keeps);
+  });
+});
