@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
-  test: { globalSetup: "test/support/keys.js", testTimeout: 180_000, hookTimeout: 60_000, maxWorkers: "100%" },
+  // More workers than cores, since many tests wait for a time limit.
+  test: { globalSetup: "test/support/keys.js", testTimeout: 180_000, hookTimeout: 60_000, maxWorkers: "150%" },
 });

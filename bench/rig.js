@@ -81,7 +81,12 @@ export function makeStore(key, teammate, size) {
 }
 
 export async function serve(store, more = {}) {
-  const gates = { PASS_MCP_ALLOW_WRITES: "1", PASS_MCP_ALLOW_DESTRUCTIVE: "1", PASS_MCP_ALLOW_NETWORK: "1" };
+  const gates = {
+    PASS_MCP_ALLOWED_PATHS: "*",
+    PASS_MCP_ALLOW_WRITES: "1",
+    PASS_MCP_ALLOW_DESTRUCTIVE: "1",
+    PASS_MCP_ALLOW_NETWORK: "1",
+  };
   const transport = new StdioClientTransport({
     command: process.execPath,
     args: ["--require", join(import.meta.dirname, "counter.cjs"), BIN],

@@ -4,7 +4,7 @@ import { build } from "esbuild";
 
 const outfile = JSON.parse(readFileSync("package.json", "utf8")).bin["unix-pass-mcp"];
 
-/** The SDK loads Ajv only to check answers to elicitation, which this server never asks for. */
+/** The SDK loads Ajv only to check answers to elicitation, and this server checks its one boolean itself. */
 const withoutAjv = {
   name: "without-ajv",
   setup(bundler) {

@@ -7,6 +7,7 @@ const lines = execFileSync(process.execPath, ["scripts/demo.js"]).toString().spl
 
 function colourOf(line) {
   if (!line.startsWith(" ")) return "#ffffff";
+  if (line.startsWith("    ?")) return "#e3b341";
   if (line.startsWith("  >")) return "#79c0ff";
   return /^ +(message|code: [a-z])/.test(line) ? "#ffa198" : "#7ee787";
 }

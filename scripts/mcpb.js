@@ -13,7 +13,16 @@ const { name, version, description, license, keywords, bin, os, engines } = JSON
 const SETTINGS = {
   PASSWORD_STORE_DIR: ["directory", "Password store", "Leave blank for ~/.password-store."],
   GNUPGHOME: ["directory", "GnuPG folder", "Leave blank for ~/.gnupg."],
-  PASS_MCP_ALLOWED_PATHS: ["string", "Scope", "Serve only these entries, such as web/*,api/*. Blank serves them all."],
+  PASS_MCP_ALLOWED_PATHS: [
+    "string",
+    "Entries that Claude may read",
+    "Such as web/*,api/*. It sees these without asking, and no others. Leave blank to be asked about each entry.",
+  ],
+  PASS_MCP_ASK_PATHS: [
+    "string",
+    "Ask me first",
+    "Of those, the ones that it sees only when you approve, such as web/bank.",
+  ],
   PASS_MCP_SEALED_PATHS: ["string", "Sealed entries", "Entries that can be used but never shown, such as api/*."],
   PASS_MCP_GRANTS: ["file", "Grants file", "The TOML file of destinations that may be sent a secret."],
   PASS_MCP_ALLOW_WRITES: ["boolean", "Allow writes", "Save, change, move and restore entries."],

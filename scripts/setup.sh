@@ -20,6 +20,9 @@ package_for() {
     *:oathtool) echo oath-toolkit ;;
     apt-get:ps) echo procps ;;
     *:ps) echo procps-ng ;;
+    apt-get:script) echo bsdutils ;;
+    dnf:script) echo util-linux-script ;;
+    *:script) echo util-linux ;;
     *) echo "$1" ;;
   esac
 }

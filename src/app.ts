@@ -9,8 +9,8 @@ import type { GrantsFile } from "./handoff/grant-schema.ts";
 import { Grants } from "./handoff/grants.ts";
 import { readGrantsFile, referencesOf } from "./handoff/grants-file.ts";
 import { type Holder, Policy } from "./policy/policy.ts";
-
 import { Store } from "./store/store.ts";
+import { machineOf } from "./system/machine.ts";
 import { Programs } from "./system/programs.ts";
 import { type Environment, readSettings, type Settings } from "./system/settings.ts";
 import { type Parts, Vault } from "./vault/vault.ts";
@@ -23,7 +23,10 @@ export interface App {
 }
 
 /** All below the vault. It starts no process and writes no file. Seals and grants are for a model only. */
-export async function buildParts(env: Environment, serves: Holder["kind"]): Promise<Parts & { file: GrantsFile }> {
+export async function buildParts(
+  env: Environment,
+  serves: Holder["kind"],
+): Promise<Parts & { file: GrantsFile; programs: Programs }> {
   const settings = readSettings(env);
   const programs = new Programs(settings);
 
@@ -39,14 +42,15 @@ export async function buildParts(env: Environment, serves: Holder["kind"]): Prom
     referencesOf(definition).map((reference) => ({ grant, ...reference })),
   );
   const [http, command] = [Object.keys(file.http).length > 0, Object.keys(file.command).length > 0];
-  const policy = new Policy(settings, { kind: serves, granted, http, command });
+  const policy = new Policy(settings, programs, { kind: serves, granted, http, command });
 
-  return { settings, programs, policy, store: new Store(settings, cipher, programs), keyring, agent, keyFiles, file };
+  const store = new Store(settings, cipher, programs);
+  return { settings, machine: machineOf(programs), policy, store, keyring, agent, keyFiles, file, programs };
 }
 
 /** The one place where settings are read and objects are put together. Throws if a setting is malformed. */
 export async function buildApp(env: Environment, serves: Holder["kind"]): Promise<App> {
-  const { file, ...parts } = await buildParts(env, serves);
-  const [{ settings, programs }, vault] = [parts, new Vault(parts)];
+  const { file, programs, ...parts } = await buildParts(env, serves);
+  const [{ settings }, vault] = [parts, new Vault(parts)];
   return { settings, programs, vault, grants: new Grants(file, vault, programs) };
 }

@@ -1,14 +1,14 @@
 import { chmodSync, rmSync } from "node:fs";
 import { parse } from "smol-toml";
 import { describe, expect, test } from "vitest";
-import { connect, KEYS, World } from "./support/world.js";
+import { connect, KEYS, NO_SCOPE, World } from "./support/world.js";
 
 const entries = { "web/a": "pw\n", "bank/b": "pw\n" };
 
 test("help, version and mistakes", () => {
   const world = new World({ key: null });
   expect(world.cli(["--version"]).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
-  for (const command of ["config", "doctor", "unlock", "check", "log", "run"]) {
+  for (const command of ["config", "allow", "lock", "doctor", "unlock", "check", "log", "run"]) {
     expect(world.cli(["--help"]).stdout).toContain(`  ${command} `);
     expect(world.cli([command, "--help"]).stdout).toContain(`Usage: unix-pass-mcp ${command}`);
   }
@@ -59,12 +59,24 @@ describe("config", () => {
   });
 
   test("suggests a scope, and opens no gate unasked", () => {
-    const { stdout, stderr } = new World({ entries }).cli(["config", "cursor"], { PASS_MCP_ALLOW_WRITES: "1" });
+    const { stdout, stderr } = new World({ entries }).cli(["config", "cursor"], {
+      ...NO_SCOPE,
+      PASS_MCP_ALLOW_WRITES: "1",
+    });
     expect(stdout).not.toContain("PASS_MCP_ALLOW");
     expect(new World({ entries }).cli(["config", "cursor", "--seal", "bnak/*"]).stderr).toMatch(
       /bnak.*matches nothing/,
     );
-    expect(stderr).toMatch(/mcp\.json.*--scope 'web\/\*'/s);
+    expect(stderr).toMatch(/mcp\.json.*--scope 'web\/\*'.*only when the user approves.*cannot change anything\.\n$/s);
+  });
+
+  test("names a second server, and says what the agent can see", () => {
+    const flags = ["--name", "work", "--scope", "*,!none", "--ask", "bank", "--allow-writes"];
+    const { stdout, stderr } = new World({ entries }).cli(["config", "cursor", ...flags]);
+    expect(JSON.parse(stdout).mcpServers.work.env.PASS_MCP_ASK_PATHS).toBe("bank");
+    expect(stderr).toMatch(
+      /"!none".*matches nothing.*passwords included, without asking, except in bank.*add, change/s,
+    );
   });
 });
 
@@ -138,5 +150,7 @@ test("log filters the audit log, and keeps names from driving the terminal", asy
   expect(names("--name", "web/*", "--since", "1h")).toEqual(["web/a", "web/\u202egone"]);
   expect(names("--action", "show", "--limit", "2")).toEqual(["bank/b", "web/\u202egone"]);
   expect(names("--since", "2999-01-01")).toEqual([]);
-  expect(world.cli(["log", "--failed"]).stdout).toMatch(/^TIME.*\n\S+ \S+ +show +web\/\\u202egone +not_found\n$/);
+  expect(world.cli(["log", "--failed"]).stdout).toMatch(
+    /^TIME.*\n\S+ \S+ +show +web\/\\u202egone +not_found +client=test\n$/,
+  );
 });

@@ -24,67 +24,75 @@ export async function sample(context: Context): Promise<unknown> {
   return ${run};
 }`;
 
+const SHOW = 'await policy.permitShow([name], "all", call)';
 const CAREFUL = {
   "mcp/tools": tool("shows", '(await vault.showEntry(name, "all")).value'),
-  vault: operation('(await store.open(await policy.permit("show", [name]), file, call)).raw'),
+  vault: operation(`(await store.open(${SHOW}, file, call)).raw`),
 };
 
-const CARELESS = [
-  ["a tool with no effect", "mcp/tools", tool("", "name")],
+const importing = (name, from) => `import { ${name} } from "${from}";`;
+const BANNED = "no-restricted-imports";
+
+/** What each sample does, the complaint that it must get, and its code. */
+const CARELESS_TOOLS = [
+  ["has no effect", "'effect' is missing", tool("", "name")],
   [
-    "a tool that shows, and says that it does not",
-    "mcp/tools",
+    "shows, and says that it does not",
+    "'showEntry' does not exist",
     tool("inspects", '(await vault.showEntry(name, "all")).value'),
   ],
-  ["a tool that reads a sealed value", "mcp/tools", tool("shows", '(await vault.openForUse(name))("password")')],
-  ["a tool that claims the right to use", "mcp/tools", tool("uses", '(await vault.openForUse(name))("password")')],
+  ["reads a sealed value", "'openForUse' does not exist", tool("shows", 'String(await vault.openForUse([name], ""))')],
+  ["claims the right to use", `'"uses"' is not assignable`, tool("uses", "name")],
+  ["approves for the person", `'"administers"' is not assignable`, tool("administers", "name")],
+  ["writes with no gate", "'createEntry' does not exist", tool("shows", "String(vault.createEntry)")],
+  ["removes behind the write gate", "'removeEntries' does not exist", tool("changes", "String(vault.removeEntries)")],
+  ["runs a grant, and says that it only reads", "'run' does not exist", tool("inspects", "String(grants.run)")],
+  ["reaches for the store", "'store' does not exist", tool("shows", "String(vault.store)")],
+  ...[
+    ["Store", "../../store/store.ts"],
+    ["openToShow", "../../vault/read.ts"],
+    ["buildApp", "../../app.ts"],
+    ["writePrivate", "../../system/files.ts"],
+    ["rmSync", "node:fs"],
+    ["spawn", "child_process"],
+  ].map(([name, from]) => [`imports ${from}`, BANNED, tool("shows", `String(${name})`, importing(name, from))]),
+];
+
+const CARELESS_OPERATIONS = [
+  ["reads with no permit", "Expected 3-4 arguments", operation("store.open(file, call)")],
   [
-    "a tool that writes with no gate",
-    "mcp/tools",
-    tool("shows", '(await vault.createEntry({ name, text: "", force: true })).name'),
+    "makes its own permit",
+    "type 'Permit<",
+    operation("store.open({ has: () => true, viewer: () => () => null as never }, file, call)"),
+  ],
+  ["passes one entry off as another", "type 'Ciphertext'", operation(`store.open(${SHOW}, { ...file, name }, call)`)],
+  ["asks about a name as it was given", "type 'EntryName'", operation('policy.permitShow(["x"], "all", call)')],
+  [
+    "reads what it only inspects",
+    "'raw' does not exist",
+    operation("(await store.open(policy.permitInspect(name), file, call)).raw"),
   ],
   [
-    "a tool that removes behind the write gate",
-    "mcp/tools",
-    tool("changes", "(await vault.removeEntries(name, true)).name"),
+    "changes with a permit to read",
+    "type 'ChangePermit'",
+    operation(`store.change(${SHOW}, call, () => null as never)`),
   ],
-  ["a tool that reaches for the store", "mcp/tools", tool("shows", "String(vault.store)")],
-  [
-    "a tool that imports the store",
-    "mcp/tools",
-    tool("shows", "String(Store)", 'import { Store } from "../../store/store.ts";'),
-  ],
-  [
-    "a tool that imports an operation",
-    "mcp/tools",
-    tool("shows", "String(open)", 'import { open } from "../../vault/read.ts";'),
-  ],
-  [
-    "a tool that builds a vault of its own",
-    "mcp/tools",
-    tool("shows", "String(buildApp)", 'import { buildApp } from "../../app.ts";'),
-  ],
-  ["a tool that writes files", "mcp/tools", tool("shows", "String(rmSync)", 'import { rmSync } from "node:fs";')],
-  ["a read with no permit", "vault", operation("store.open(file, call)")],
-  [
-    "a read with a home-made permit",
-    "vault",
-    operation("store.open({ has: () => true, viewer: () => (bytes: Buffer) => bytes }, file, call)"),
-  ],
-  ["a permit made outside policy", "vault", operation("Permit", 'import { Permit } from "../policy/permits.ts";')],
-  ["a permit for a name as it was given", "vault", operation('policy.permit("show", ["x"])')],
-  [
-    "the text of an entry that is only inspected",
-    "vault",
-    operation('(await store.open(await policy.permit("inspect", [name]), file, call)).raw'),
-  ],
-  [
-    "a change with a permit to read",
-    "vault",
-    operation('store.change(await policy.permit("show", [name]), call, async () => ({ message: "", result: {} }))'),
-  ],
-  ["a decryption past the store", "vault", operation("decrypt", 'import { decrypt } from "../store/decrypt.ts";')],
-  ["a gpg of its own", "vault", operation("Gpg", 'import { Gpg } from "../gpg/gpg.ts";')],
+  ["runs gpg", "'run' does not exist", operation("context.machine.run")],
+  ...[
+    ["Permit", "../policy/permits.ts"],
+    ["ChangePermit", "../policy/change-permit.ts"],
+    ["Ciphertext", "../store/ciphertext.ts"],
+    ["decrypt", "../store/decrypt.ts"],
+    ["Gpg", "../gpg/gpg.ts"],
+    ["buildApp", "../app.ts"],
+    ["writePrivate", "../system/files.ts"],
+    ["writeFileSync", "node:fs"],
+  ].map(([name, from]) => [`imports ${name}`, BANNED, operation(name, importing(name, from))]),
+];
+
+const CARELESS = [
+  ...CARELESS_TOOLS.map(([what, ...rest]) => [`a tool that ${what}`, "mcp/tools", ...rest]),
+  ...CARELESS_OPERATIONS.map(([what, ...rest]) => [`an operation that ${what}`, "vault", ...rest]),
 ];
 
 let copy;
@@ -97,7 +105,7 @@ beforeAll(() => {
   }
   fs.symlinkSync(join(ROOT, "node_modules"), join(copy, "node_modules"));
   for (const [folder, code] of Object.entries(CAREFUL)) fs.writeFileSync(join(copy, "src", folder, "careful.ts"), code);
-  CARELESS.forEach(([, folder, code], id) => fs.writeFileSync(join(copy, "src", folder, `careless-${id}.ts`), code));
+  CARELESS.forEach(([, folder, , code], id) => fs.writeFileSync(join(copy, "src", folder, `careless-${id}.ts`), code));
   const check = (program, ...args) => spawnSync(join(ROOT, "node_modules/.bin", program), args, { cwd: copy }).stdout;
   complaints = `${check("tsc", "--pretty", "false")}${check("oxlint", "--format=unix", "src")}`;
 });
@@ -106,6 +114,7 @@ afterAll(() => fs.rmSync(copy, { recursive: true }));
 
 test("the same samples pass when they take the door", () => expect(complaints).not.toContain("careful.ts"));
 
-test.each(CARELESS.map(([what], id) => [what, id]))("%s is stopped", (_, id) => {
-  expect(complaints).toContain(`careless-${id}.ts`);
+test.each(CARELESS.map(([what, , complaint], id) => [what, complaint, id]))("%s is stopped", (_, complaint, id) => {
+  const own = complaints.split(/\n(?! )/).filter((text) => text.includes(`careless-${id}.ts`));
+  expect(own.join()).toContain(complaint);
 });

@@ -10,7 +10,7 @@ import { otpCode } from "../src/entry/otp.ts";
 import { seedSpans } from "../src/entry/seed.ts";
 import { parseEnvFile } from "../src/handoff/env-file.ts";
 import { parseCharacterSet } from "../src/system/charset.ts";
-import { parseGlobs } from "../src/system/globs.ts";
+import { GlobList, globFor } from "../src/system/globs.ts";
 import { TEST_SEED } from "./support/random.js";
 import { SEED, URI } from "./support/world.js";
 
@@ -230,9 +230,58 @@ test("globs match as the shell's case does", () => {
   const name = fc.string({ unit: fc.constantFrom("a", "b", "/", ".", "1", "]"), maxLength: 5 });
   const pairs = fc.sample(fc.tuple(fc.string({ unit: piece, minLength: 1, maxLength: 5 }), name), 3000);
   const script = pairs.map(([glob, text]) => `case '${text}' in ${glob}) echo true;; *) echo false;; esac`).join("\n");
-  const actual = pairs.map(([glob, text]) => `${parseGlobs(glob, { anyCase: false })[0].matches(text)}`);
+  const actual = pairs.map(([glob, text]) => `${new GlobList(glob, { restricts: false }).matches(text)}`);
   expect(actual).toEqual(execFileSync("bash", { input: script }).toString().trim().split("\n"));
-  expect(parseGlobs(" a\\, b/* , c ", { anyCase: false }).map(({ text }) => text)).toEqual(["a, b/*", "c"]);
+  expect(new GlobList(" a\\, b/* , c ", { restricts: false }).globs.map(({ text }) => text)).toEqual(["a, b/*", "c"]);
+});
+
+test.each([
+  ["*,!bank/*", false, "web bank bankers/x", "bank/x BANK/x"],
+  ["!bank,web/*", false, "web/a", "bank bank/x Web/a other"],
+  ["! bank/", false, "bank web/a", "bank/x/y"],
+  ["\\!x", false, "!x", "x y"],
+  ["vault", true, "vault vault/a/b VAULT/a", "vaults/a a/vault"],
+  ["vault/,!vault/public", true, "vault/a vault/PUBLIC", "vault vault/public vault/public/x"],
+  ["*/keys", true, "a/keys a/b/keys/ssh", "keys a/keys2"],
+])("the list %j (restricts: %s) matches %j and not %j", (text, restricts, matched, others) => {
+  const list = new GlobList(text, { restricts });
+  expect(
+    `${matched} ${others}`
+      .split(" ")
+      .filter((name) => list.matches(name))
+      .join(" "),
+  ).toBe(matched);
+});
+
+test("what a list says of a folder holds for every name under it", () => {
+  const word = fc.string({ unit: fc.constantFrom("a", "A", "b"), minLength: 1, maxLength: 2 });
+  const path = fc.array(word, { minLength: 1, maxLength: 2 }).map((parts) => parts.join("/"));
+  const glob = fc.string({ unit: fc.constantFrom("a", "b", "/", "*", "*", "?", "[ab]"), minLength: 1, maxLength: 4 });
+  const list = fc.array(
+    fc.tuple(fc.constantFrom("", "", "!"), glob).map((parts) => parts.join("")),
+    { minLength: 1, maxLength: 3 },
+  );
+  const holds = fc.property(
+    list,
+    fc.boolean(),
+    fc.oneof(path, fc.constant("")),
+    path,
+    (texts, restricts, folder, rest) => {
+      const globs = new GlobList(texts.join(), { restricts });
+      const matches = globs.matches(folder ? `${folder}/${rest}` : rest);
+      expect([globs.covers(folder) && !matches, !globs.reaches(folder) && matches]).toEqual([false, false]);
+    },
+  );
+  fc.assert(holds, { numRuns: 5000 });
+});
+
+test("the glob for a name matches it alone", () => {
+  const name = fc.string({ unit: fc.constantFrom(..."a*?[]!,\\ /-é".split("")), minLength: 1, maxLength: 4 });
+  const exact = fc.property(name, name, (one, other) => {
+    const list = new GlobList(globFor(one), { restricts: false });
+    expect([list.matches(one), list.matches(other)]).toEqual([true, one === other]);
+  });
+  fc.assert(exact, { numRuns: 3000 });
 });
 
 test("an env file reads the same however it is saved", () => {

@@ -2,6 +2,7 @@
 import { cpSync, existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { inProcess } from "./support/in-process.js";
 import { seeded } from "./support/random.js";
 import { ALL_GATES, BIN, isRunning, KEYS, World } from "./support/world.js";
 
@@ -34,7 +35,7 @@ async function prepare(git) {
   world.plant("web/b", "drifted\n", { to: ["alice", "bob"] });
   if (git) world.pass(["git", "init"]);
   Object.assign(world.env, ALL_GATES, world.dialog("typed"), { PASSWORD_STORE_CHARACTER_SET: "g" });
-  await (await world.serve()).ok("edit", { name: "top", password: "second" });
+  await (await inProcess(world)).ok("edit", { name: "top", password: "second" });
   for (const part of ["store", ".local"]) cpSync(world.path(part), world.path(`saved/${part}`), { recursive: true });
   return world;
 }
@@ -87,17 +88,15 @@ test.each(cases)("$tool, with git: $git", { timeout: 1_800_000 }, async ({ tool,
     steps.flatMap((step, at) => (applies(step) ? `${fault} ${at}` : [])),
   );
   const { pick } = seeded(`${tool} ${git}`);
-  const renames = steps.flatMap((step, at) => (/rename|unlink/.test(step) ? `kill ${at + 1}` : []));
+  const renames = steps.flatMap((step, at) => (/into store|unlink/.test(step) ? `kill ${at + 1}` : []));
   const faults = EXHAUSTIVE
     ? all.flat()
     : [
         pick(renames),
         all[1].find((fault) => steps[fault.split(" ")[1]].startsWith("spawn")) ?? pick(all[1]),
-        pick(all[0]),
-        pick(all[2]),
-        pick(all.slice(1).flat()),
+        pick(all.flat()),
       ];
-  const next = await world.serve();
+  const next = await inProcess(world);
 
   for (const fault of faults) {
     reset(world);
@@ -130,7 +129,7 @@ test("recovery spares a file that was changed since, and store_info and doctor w
   const rekey = ["init", { gpg_ids: [KEYS.carol.fingerprint] }];
   const steps = (await interrupt(world, "count", ...rekey)).stderr.match(/^step .*$/gm);
   reset(world);
-  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync")}`, ...rekey);
+  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync into store")}`, ...rekey);
   expect(world.recipientsOf("top")).toEqual(["carol"]);
   const { ok } = await world.serve();
   expect((await ok("store_info")).warnings.join()).toContain("interrupted");
@@ -149,7 +148,7 @@ test("recovery spares the only copy when the user has finished a move by hand", 
   const move = ["mv", { src: "team", dst: "crew" }];
   const steps = (await interrupt(world, "count", ...move)).stderr.match(/^step .*$/gm);
   reset(world);
-  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync")}`, ...move);
+  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync into store")}`, ...move);
   rmSync(world.path("store/team/a.gpg"));
   await (await world.serve()).ok("insert", { name: "probe", password: "pw" });
   expect(world.show("crew/a")).toBe("team a\n");

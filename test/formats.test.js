@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { ALL_GATES, KEYS, World } from "./support/world.js";
+import { ALL_GATES, KEYS, NO_SCOPE, World } from "./support/world.js";
 
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
 const encrypted = (world, text) => world.gpg(["-r", KEYS.alice.fingerprint, "-e"], text);
@@ -40,4 +40,19 @@ test("an audit log, format 1", () => {
   const line = '{"ts":"2027-01-02T03:04:05.000Z","action":"show","name":"x","ok":false,"error":"sealed"}\n';
   world.write(".local/state/unix-pass-mcp/audit.log.1798859045000-7", line);
   expect(world.cli(["log"]).stdout).toMatch(/2027-01-02 03:04:05 +show +x +sealed/);
+});
+
+test("an audit log, format 2", () => {
+  const world = new World({ key: null });
+  const call =
+    '"v":2,"ts":"2027-01-02T03:04:05.000Z","id":"0a1b2c3d4e5f","client":"c","action":"mv","name":"a","store":"/s"';
+  world.write(".local/state/unix-pass-mcp/audit.log", `{${call},"ok":null,"changed":["a/x"]}\n{${call},"ok":true}\n`);
+  expect(world.cli(["log", "--name", "a/x"]).stdout).toMatch(/^TIME.*\n2027-01-02 03:04:05 +mv +a +ok .*\n$/);
+});
+
+test("an allowance, format 1", async () => {
+  const world = new World({ entries: { x: "pw\n" } });
+  const allowance = { version: 1, store: world.store, globs: "x", from: Date.now(), until: Date.now() + 600_000 };
+  world.write(".local/state/unix-pass-mcp/allowed/1.json", JSON.stringify(allowance));
+  expect((await (await world.serve(NO_SCOPE)).ok("show", { name: "x" })).value).toBe("pw");
 });

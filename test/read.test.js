@@ -66,6 +66,7 @@ describe("bodies", () => {
     expect(await outline("prose")).toEqual({
       name: "prose",
       field_names: [],
+      other_fields: 2,
       password_present: true,
       raw_lines: 3,
       otp_present: false,

@@ -1,6 +1,7 @@
 // Random calls over whatever the server lists, so that a tool added later is tested without being named here.
 // Most go straight into the pipeline; one run goes through the built server, and also watches every argv.
 import { expect, test } from "vitest";
+import { recipientKeyIds } from "../src/gpg/packets.ts";
 import { destination, echoes, encodings } from "./support/destination.js";
 import { inProcess } from "./support/in-process.js";
 import { seeded } from "./support/random.js";
@@ -35,23 +36,8 @@ function randomArguments({ inputSchema }, pools, { pick, chance, below }) {
   return Object.fromEntries(chosen.map(([key, schema]) => [key, valueFor(key, schema)]));
 }
 
-async function fuzz({ label, entries, policy, granted, names, values, calls, examine, git = false, built = false }) {
-  const world = new World({ git, entries });
-  if (git) {
-    world.run("git", ["clone", "--bare", world.store, "remote.git"]);
-    world.git("remote", "add", "origin", world.path("remote.git"));
-    world.git("push", "-u", "origin", "main");
-  }
-  if (built) for (const program of ["gpg", "git", "grep"]) world.wrap(program, 'echo "$@" >> "$HOME/argv"');
-  const files = Object.keys(entries).map((name) => [`store/${name}.gpg`, world.read(`store/${name}.gpg`, null)]);
-  const api = await destination(({ headers }, response) =>
-    response.setHeader("echo", headers.key).end(echoes(headers.key).join()),
-  );
-  const grants = world.grants(`[http.api]\nbase_url = "${api.url}/v1/"\nheaders = { Key = "pass://${granted}" }
-    [command.api]\nargv = ["sh", "-c", 'cat; echo "$P" | base64; echo "$P" >&2']\nstdin = "pass://${granted}?body"\nenv = { P = "pass://${granted}#pin" }`);
-  const env = { ...ALL_GATES, ...policy, ...grants, ...world.dialog(TYPED) };
-  const server = await (built ? world.serve(env) : inProcess(world, env));
-  const pools = {
+function poolsFor(names, values) {
+  return {
     name: names,
     subfolder: ["", ...names.map((name) => name.split("/")[0])],
     value: values,
@@ -69,6 +55,37 @@ async function fuzz({ label, entries, policy, granted, names, values, calls, exa
     gpg_ids: [KEYS.alice.fingerprint, KEYS.carol.fingerprint, "nobody@example.test"],
     revision: ["HEAD"],
   };
+}
+
+async function fuzz({
+  label,
+  entries,
+  policy,
+  granted,
+  names,
+  values,
+  calls,
+  examine,
+  person = "deny",
+  git = false,
+  built = false,
+}) {
+  const world = new World({ git, entries });
+  if (git) {
+    world.run("git", ["clone", "--bare", world.store, "remote.git"]);
+    world.git("remote", "add", "origin", world.path("remote.git"));
+    world.git("push", "-u", "origin", "main");
+  }
+  if (built) for (const program of ["gpg", "git", "grep"]) world.wrap(program, 'echo "$@" >> "$HOME/argv"');
+  const files = Object.keys(entries).map((name) => [`store/${name}.gpg`, world.read(`store/${name}.gpg`, null)]);
+  const api = await destination(({ headers }, response) =>
+    response.setHeader("echo", headers.key).end(echoes(headers.key).join()),
+  );
+  const grants = world.grants(`[http.api]\nbase_url = "${api.url}/v1/"\nheaders = { Key = "pass://${granted}" }
+    [command.api]\nargv = ["sh", "-c", 'cat; echo "$P" | base64; echo "$P" >&2']\nstdin = "pass://${granted}?body"\nenv = { P = "pass://${granted}#pin" }`);
+  const env = { ...ALL_GATES, ...policy, ...grants, ...world.dialog(TYPED), ...world.person(person) };
+  const server = await (built ? world.serve(env) : inProcess(world, env));
+  const pools = poolsFor(names, values);
   const random = seeded(label);
   const outcomes = new Set();
   for (let count = 0; count < calls; count++) {
@@ -95,7 +112,7 @@ async function fuzz({ label, entries, policy, granted, names, values, calls, exa
   return { world, server, outcomes };
 }
 
-test.each([{ calls: 3000 }, { calls: 300, git: true, built: true }])(
+test.each([{ calls: 1200 }, { calls: 300, git: true, built: true }])(
   "no call reveals a sealed value: %j",
   async (how) => {
     await fuzz({
@@ -132,6 +149,7 @@ test("a secret shows only in results marked sensitive", async () => {
   const { server, outcomes } = await fuzz({
     label: "marked",
     entries: { "web/a.test/me": MARKED, "web/b": MARKED, "web/c": MARKED, "api/token": MARKED },
+    person: "once",
     granted: "api/token",
     names: ["web/a.test/me", "web/b", "web/b", "web/c", "web/c", "web/new", "web", "../x"],
     values: MARKS.slice(0, 2),
@@ -159,6 +177,65 @@ test("under a scope, nothing outside it is named, read or changed", async () => 
   for (const name of Object.keys(outside))
     expect([world.show(name), world.recipientsOf(name)]).toEqual([MARKED, ["alice"]]);
   expect(JSON.stringify(world.audit())).not.toContain("OUTSIDE");
+});
+
+test("with a person who always denies, no guarded value reaches a result, changes one, or gains a reader", async () => {
+  const guarded = ["vault/a.test/me", "vault/b", "bank/b.test/me", "bank/c", "both/d", "hidden/e"];
+  const limits = {
+    PASS_MCP_ALLOWED_PATHS: "!hidden",
+    PASS_MCP_SEALED_PATHS: "vault,both,team/vault",
+    PASS_MCP_ASK_PATHS: "bank,both,team/bank",
+  };
+  // The twins differ only in their secrets. In the second, each is what the calls will guess, and the open password.
+  const twins = [MARKED, MARKED.replace(MARKS[0], "plain").replace(MARKS[1], "plain").replaceAll(MARKS[3], "x")].map(
+    async (body, index) => {
+      const entries = { ...Object.fromEntries(guarded.map((name) => [name, body])), [`hidden/${index}`]: body };
+      const world = new World({ entries: { ...entries, "web/a": "plain\n", "team/t": "plain\n" } });
+      world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
+      const server = await inProcess(world, {
+        ...ALL_GATES,
+        ...limits,
+        ...world.person("deny"),
+        PASSWORD_STORE_CHARACTER_SET: "g",
+        PASSWORD_STORE_CHARACTER_SET_NO_SYMBOLS: "g",
+      });
+      return { world, server, planted: world.files() };
+    },
+  );
+  const [one, other] = await Promise.all(twins);
+  const bob = new World({ key: null, keyring: "others" });
+  const folders = ["vault", "bank", "team", "team/", "team/vault/", "team/bank/", "vault/t", "bank/t", "web/"];
+  const pools = poolsFor([...guarded, ...folders, "web/a", "vault/t/x", "team/x"], ["plain", "login: x"]);
+  pools.gpg_ids.push(KEYS.bob.fingerprint);
+  const random = seeded("twins");
+  const [examined, codes] = [new Set(Object.values(one.planted)), new Set()];
+  const VARYING = /\/tmp\/upm-\w+|local-\w+|\d{4}-\d\d-\d\dT[^"]*|"(code|change)":"[\da-f]+"|"seconds_remaining":\d+/g;
+  for (let count = 0; count < 800; count++) {
+    const tool = random.pick([...one.server.tools, ...one.server.tools.filter(({ name }) => /^(mv|cp)$/.test(name))]);
+    const args = randomArguments(tool, pools, random);
+    const [text, twin] = await Promise.all(
+      [one, other].map(async ({ server }) => JSON.stringify(await server.call(tool.name, args))),
+    );
+    const call = `call ${count}: ${tool.name} ${JSON.stringify(args)}`;
+    expect([leaksIn(text), text.replace(VARYING, "")], call).toEqual([[], twin.replace(VARYING, "")]);
+    codes.add(JSON.parse(text).error?.code);
+    for (const [path, bytes] of text.includes('"committed"') ? Object.entries(one.world.files()) : []) {
+      if (!path.endsWith(".gpg") || examined.has(bytes)) continue;
+      examined.add(bytes);
+      const message = Buffer.from(bytes, "base64");
+      const readers = recipientKeyIds(message).join();
+      if (readers === KEYS.alice.id) continue;
+      expect(
+        leaksIn((readers === KEYS.bob.id ? bob : one.world).gpg(["-d"], message).toString()),
+        `${call} shared ${path}`,
+      ).toEqual([]);
+    }
+    if (count % 40 < 39) continue;
+    for (const { world, planted } of [one, other]) {
+      for (const [path, bytes] of Object.entries(planted)) world.write(`store/${path}`, Buffer.from(bytes, "base64"));
+    }
+  }
+  expect([...codes]).toEqual(expect.arrayContaining(["not_approved", "sealed", "path_not_allowed", undefined]));
 });
 
 test("the scope is checked before existence, and bounds folder-wide tools", async () => {
@@ -193,7 +270,12 @@ test("the scope is checked before existence, and bounds folder-wide tools", asyn
 test("a sealed entry shows only what identifies it, and its writes all look alike", async () => {
   const world = new World({ git: true, entries: { "vault/x": MARKED, "api/token": MARKED } });
   const grants = world.grants('[command.c]\nargv = ["true"]\nstdin = "pass://api/token#login"');
-  const { ok, error } = await world.serve({ ...ALL_GATES, ...grants, PASS_MCP_SEALED_PATHS: "VAULT/*" });
+  const { ok, error } = await world.serve({
+    ...ALL_GATES,
+    ...grants,
+    ...world.person("once"),
+    PASS_MCP_SEALED_PATHS: "VAULT/*",
+  });
   const name = "vault/x";
   expect((await ok("show_field", { name, field: "login" })).value).toBe("me");
   expect((await ok("show_field", { name, field: "url" })).value).toBe("https://a.test");

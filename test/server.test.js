@@ -217,10 +217,17 @@ describe("the audit log", () => {
     await call("show_field", { name: "web/a", field: "login" });
     await call("find", { query: "we" });
     await call("insert", { name: "x", password: "pw" });
-    expect(world.audit()).toEqual([
-      { ts: expect.stringMatching(/Z$/), action: "show_field", name: "web/a", ok: true, fields: ["login"] },
-      { ts: expect.any(String), action: "find", name: null, ok: true, count: 1, total: 1 },
-      { ts: expect.any(String), action: "insert", name: "x", ok: false, error: "writes_disabled" },
+    const common = {
+      v: 2,
+      ts: expect.stringMatching(/Z$/),
+      id: expect.any(String),
+      client: "test",
+      store: world.store,
+    };
+    expect(world.auditLines()).toEqual([
+      { ...common, action: "show_field", name: "web/a", ok: true, fields: ["login"], names: ["web/a"] },
+      { ...common, action: "find", name: null, ok: true, count: 1, total: 1 },
+      { ...common, action: "insert", name: "x", ok: false, error: "writes_disabled" },
     ]);
     expect(statSync(world.path(LOG)).mode & 0o777).toBe(0o600);
   });

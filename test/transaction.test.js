@@ -6,9 +6,9 @@ import { ALL_GATES, KEYS, World } from "./support/world.js";
 
 async function opened(git = false) {
   const world = new World({ git, entries: { a: "a\n", "web/b": "b\n" } });
-  const { store, policy } = await buildParts({ ...world.env, ...ALL_GATES, PASS_MCP_ALLOWED_PATHS: "*" }, "model");
+  const { store, policy } = await buildParts({ ...world.env, ...ALL_GATES }, "model");
   const change = async (plan, call = uncancellable()) =>
-    store.change(await policy.permitChange("destructive"), call, async (draft) => {
+    store.change(policy.permitChange("destructive", call), call, async (draft) => {
       await plan(draft);
       return { message: "Change.", result: {} };
     });
@@ -23,8 +23,7 @@ async function opened(git = false) {
 async function mixed(draft) {
   draft.write("new/deep/c", "c\n", {});
   await draft.edit("a", { set: { k: "v" } });
-  await draft.copy("web/b", "b");
-  draft.remove("web/b", "b");
+  await draft.copy("web/b", "b", { vacates: true });
 }
 
 test("all of a draft happens, in one commit, and leaves nothing else behind", async () => {
@@ -38,11 +37,7 @@ test("all of a draft happens, in one commit, and leaves nothing else behind", as
 
 test.each([
   ["the plan throws", "not_found", (draft) => draft.remove("none")],
-  [
-    "one file cannot be encrypted",
-    "bad_recipient",
-    (draft) => draft.setRecipientFile("new/.gpg-id", Buffer.from("nobody\n")),
-  ],
+  ["one file cannot be encrypted", "bad_recipient", (draft) => draft.setRecipients("new", ["nobody"])],
   ["a rename fails after others", "ENAMETOOLONG", (draft) => draft.write(`z/${"x".repeat(300)}`, "z\n", {})],
 ])("none of it happens if %s", async (_, code, spoil) => {
   const { world, change } = await opened();

@@ -54,8 +54,7 @@ function randomChange({ pick, below, chance }, twin, step) {
 
 function contents(world) {
   const lists = Object.entries(world.files()).filter(([path]) => path.endsWith(".gpg-id"));
-  const read = (name) => world.gpg(["-d", world.path(`store/${name}.gpg`)]).toString();
-  return [lists, world.names().map((name) => [name, read(name), world.recipientsOf(name)])];
+  return [lists, world.names().map((name) => [name, world.show(name), world.recipientsOf(name)])];
 }
 
 test.each([1, 2, 3])("sequence %d", async (sequence) => {

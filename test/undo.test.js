@@ -1,6 +1,7 @@
 import { readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { inProcess } from "./support/in-process.js";
 import { seeded } from "./support/random.js";
 import { ALL_GATES, KEYS, URI, World } from "./support/world.js";
 
@@ -83,7 +84,7 @@ describe.each([true, false])("with git: %s", (git) => {
     expect(await ok("restore", { name: "x" })).not.toHaveProperty("warnings");
     expect(world.show("x")).toBe("old\n");
     await ok("rm", { name: "private", recursive: true });
-    expect((await ok("restore", { name: "private/y" })).warnings.join()).toContain(KEYS.bob.id);
+    expect((await ok("restore", { name: "private/y" })).added_recipients.join()).toContain(bob);
   });
 
   test("restore takes only listed revisions, and brings back no dropped recipient", async () => {
@@ -103,7 +104,21 @@ describe.each([true, false])("with git: %s", (git) => {
   });
 
   describe.each([{ PASS_MCP_ALLOWED_PATHS: "web/*" }, { PASS_MCP_SEALED_PATHS: "vault/*" }])("under %j", (policy) => {
+    // Without git, a version that no tool replaced is not there to be restored.
+    const refused = async (call, args) =>
+      expect((await call("restore", args)).error.code).toMatch(
+        git ? /approval_required/ : /approval_required|not_found/,
+      );
+
     test.each([
+      [
+        "pass cp and pass rm",
+        (world) =>
+          [
+            ["cp", "web/x", "vault/x"],
+            ["rm", "-f", "web/x"],
+          ].map((args) => world.pass(args)),
+      ],
       ["pass mv", (world) => world.pass(["mv", "web/x", "vault/x"])],
       [
         "two moves",
@@ -114,18 +129,22 @@ describe.each([true, false])("with git: %s", (git) => {
           ].map((pair) => world.pass(["mv", ...pair])),
       ],
       ["a plain mv", (world) => renameSync(world.path("store/web/x.gpg"), world.path("store/vault/x.gpg"))],
-      ["another server", async (world) => (await world.serve(ALL_GATES)).ok("mv", { src: "web/x", dst: "vault/x" })],
-    ])("an entry hidden by %s stays hidden", async (_, hide) => {
+      [
+        "another server",
+        async (world) => (await inProcess(world, ALL_GATES)).ok("mv", { src: "web/x", dst: "vault/x" }),
+      ],
+    ])("an entry hidden by %s comes back only on approval", async (_, hide) => {
       const world = new World({ git, entries: { "web/x": "hidden\n", "vault/other": "pw\n" } });
-      const { ok, error } = await world.serve({ ...ALL_GATES, ...policy });
+      const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
       await ok("set_field", { name: "web/x", field: "k", value: "v" });
       const { revisions } = await ok("history", { name: "web/x" });
       await hide(world);
-      await error("not_found", "history", { name: "web/x" });
-      await error("not_found", "restore", { name: "web/x" });
+      await refused(call, { name: "web/x" });
       await ok("insert", { name: "web/x", password: "decoy" });
-      expect((await ok("history", { name: "web/x" })).revisions).toHaveLength(1);
-      for (const { revision } of revisions) await error("not_found", "restore", { name: "web/x", revision });
+      for (const { revision } of revisions) await refused(call, { name: "web/x", revision });
+      const asking = await inProcess(world, { ...ALL_GATES, ...policy, ...world.person("once") });
+      await asking.ok("restore", { name: "web/x", revision: revisions[1].revision });
+      expect([world.show("web/x"), world.questions()]).toEqual(["hidden\n", [expect.stringContaining("RESTORE")]]);
     });
 
     test.each([
@@ -133,27 +152,27 @@ describe.each([true, false])("with git: %s", (git) => {
       ["an earlier removal", "web/x", (ok) => ok("rm", { name: "web/x" }).then(() => ok("restore", { name: "web/x" }))],
     ])("%s does not uncover it", async (_, lastName, prepare) => {
       const world = new World({ git, entries: { "web/x": "hidden\n" } });
-      const { ok, error } = await world.serve({ ...ALL_GATES, ...policy });
+      const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
       await prepare(ok);
       world.plant("vault/x", "hidden\n");
       rmSync(world.path(`store/${lastName}.gpg`));
       if (lastName !== "web/x") await ok("insert", { name: lastName, password: "decoy" });
-      await error("not_found", "restore", { name: "web/x" });
+      await refused(call, { name: "web/x" });
     });
 
     test("nor does a new entry by pass, or a repository of its own around the hidden one", async () => {
       const world = new World({ git, entries: { "web/x": "hidden\n" } });
-      const { ok, error } = await world.serve({ ...ALL_GATES, ...policy });
+      const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
       world.run("git", ["init", "store/vault"]);
       await ok("set_field", { name: "web/x", field: "k", value: "v" });
       world.pass(["mv", "web/x", "vault/x"]);
       world.pass(["insert", "-m", "web/x"], "other\n");
-      await error("not_found", "restore", { name: "web/x" });
+      await refused(call, { name: "web/x" });
     });
 
     test("what a tool removed or moved in sight can be restored, even if the commit failed", async () => {
       const world = new World({ git, entries: { "web/x": body, "web/y": body, "web/z": body } });
-      const { ok } = await world.serve({ ...ALL_GATES, ...policy });
+      const { ok } = await inProcess(world, { ...ALL_GATES, ...policy });
       await ok("rm", { name: "web/x" });
       await ok("mv", { src: "web/y", dst: "web/moved" });
       if (git) world.script("store/.git/hooks/pre-commit", "exit 1");

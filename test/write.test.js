@@ -153,6 +153,15 @@ describe("mv, cp and rm", () => {
     await error("store_misconfigured", "insert", { name: "team/x", password: "pw" });
   });
 
+  test("a file with hidden recipients keeps its bytes only under the very same list", async () => {
+    const world = new World();
+    world.plant("a/x", "pw\n", { to: ["alice", "bob"], flag: "-R" });
+    world.pass(["init", "-p", "b", alice]);
+    const { ok } = await world.serve(ALL_GATES);
+    for (const dst of ["y", "b/x"]) await ok("cp", { src: "a/x", dst });
+    expect([world.files()["y.gpg"], world.recipientsOf("b/x")]).toEqual([world.files()["a/x.gpg"], ["alice"]]);
+  });
+
   test("a folder can move up onto names that it vacates", async () => {
     const world = new World({ entries: { "a/b/x": "1\n", "a/b/b/x": "2\n" } });
     await (await world.serve(ALL_GATES)).ok("mv", { src: "a/b", dst: "a" });

@@ -1,11 +1,12 @@
 import { buildApp } from "../app.ts";
+import { MAX_SECONDS } from "../system/settings.ts";
 import { audited } from "./audited.ts";
 import { printTable } from "./terminal.ts";
 
 export async function main({ json }: { json?: boolean }, [folder = ""]: string[]): Promise<number> {
-  const { vault } = await buildApp(process.env, "person");
-  const health = await audited(vault, "check", [folder || null], (call) =>
-    vault.reach("inspects", call).checkHealth(folder, { isTimed: false }),
+  const { vault } = await buildApp({ ...process.env, PASS_MCP_GREP_TIMEOUT_SECONDS: String(MAX_SECONDS) }, "person");
+  const health = await audited(vault, { action: "check", name: folder || null }, (call) =>
+    vault.reach("inspects", call).checkHealth(folder),
   );
   if (json) {
     console.log(JSON.stringify(health, null, 2));

@@ -13,13 +13,16 @@ const json = { type: "boolean", help: "Print JSON" } as const;
 
 const OPTIONS = {
   config: {
-    scope: { type: "string", multiple: true, value: "GLOBS", help: "Serve only these entries, such as 'web/*'" },
+    scope: { type: "string", multiple: true, value: "GLOBS", help: "Let the agent read these, such as 'web/*'" },
     seal: { type: "string", multiple: true, value: "GLOBS", help: "Let these entries be used but never shown" },
+    ask: { type: "string", multiple: true, value: "GLOBS", help: "Ask before these entries are shown" },
+    name: { type: "string", value: "NAME", help: "Call the server this, for a second store (default pass)" },
     grants: { type: "string", value: "FILE", help: "Use this grants file" },
     "allow-writes": { type: "boolean", help: "Open the write gate" },
     "allow-destructive": { type: "boolean", help: "Open the write and destructive gates (rm, init, reencrypt)" },
     "allow-network": { type: "boolean", help: "Open the network gate (git_pull, git_push)" },
   },
+  allow: { for: { type: "string", value: "TIME", help: "For how long, such as 90s or 2h (default 10m, at most 12h)" } },
   log: {
     name: { type: "string", value: "GLOBS", help: "Only calls about these entries" },
     action: { type: "string", value: "TOOL", help: "Only calls of this tool" },
@@ -61,6 +64,20 @@ export const COMMANDS: Record<string, Command> = {
     options: {},
     load: () => import("./unlock.ts"),
   },
+  allow: {
+    summary: "Let agents see entries for a while without asking",
+    operands: "[GLOB]",
+    details:
+      "It holds for running servers too, within their scopes and seals. It needs a terminal.\nWith no GLOB, lists what is allowed.",
+    options: OPTIONS.allow,
+    load: () => import("./allow.ts"),
+  },
+  lock: {
+    summary: "End every approval, and make gpg-agent forget its passphrases",
+    details: "It holds for running servers too.",
+    options: {},
+    load: () => import("./lock.ts"),
+  },
   check: {
     summary: "Find weak, reused and old passwords, and wrong recipients",
     operands: "[FOLDER]",
@@ -92,7 +109,8 @@ function columns(rows: [string, string][]): string {
 export const MAIN_HELP = `Usage: unix-pass-mcp [COMMAND]
 
 With no command, serves your pass store to an MCP host on stdio. It is read-only
-until you open a gate. Start with \`unix-pass-mcp doctor\`, then \`unix-pass-mcp config HOST\`.
+until you open a gate, and asks before it shows a value until you set a scope.
+Start with \`unix-pass-mcp doctor\`, then \`unix-pass-mcp config HOST\`.
 
 Commands:
 ${columns(Object.entries(COMMANDS).map(([name, { summary }]) => [name, summary]))}
@@ -107,7 +125,8 @@ ${columns([
 Main settings (all are in docs/settings.md):
 ${columns([
   ["PASSWORD_STORE_DIR", "The store (default ~/.password-store)"],
-  ["PASS_MCP_ALLOWED_PATHS", "Serve only these entries, such as web/*,api/*"],
+  ["PASS_MCP_ALLOWED_PATHS", "The entries that the agent may read, such as web/*; unset, you are asked"],
+  ["PASS_MCP_ASK_PATHS", "Entries that are shown only when you approve"],
   ["PASS_MCP_SEALED_PATHS", "Entries that can be used but never shown"],
   ["PASS_MCP_GRANTS", "The file of destinations that may be sent a secret"],
   ["PASS_MCP_ALLOW_WRITES", "1 opens the write gate; likewise _DESTRUCTIVE and _NETWORK"],

@@ -24,10 +24,11 @@ function environmentFor(options: OptionsOf<"config">): Environment {
   const chosen = {
     PASS_MCP_ALLOWED_PATHS: options.scope?.join(),
     PASS_MCP_SEALED_PATHS: options.seal?.join(),
+    PASS_MCP_ASK_PATHS: options.ask?.join(),
     PASS_MCP_GRANTS: options.grants,
   };
   for (const [name, value] of Object.entries(chosen)) {
-    if (value === "") throw invalid("--scope, --seal and --grants need a value that is not empty.");
+    if (value === "") throw invalid("--scope, --seal, --ask and --grants need a value that is not empty.");
     if (value) env[name] = value;
   }
   return env;
@@ -56,19 +57,28 @@ function refusePlaceholders({ command, args, env }: Launch, host: string): void 
   throw invalid(`${what} holds \${…}, which ${host} would replace.`, "In a glob, write [$]{…}.");
 }
 
-async function scopeAdvice({ vault, settings }: App): Promise<string> {
-  const { listEntries, globProblems } = vault.reach("inspects");
+/** Problems first, so that the last lines say what the agent can see and do. */
+async function notesOn(env: Environment): Promise<string[]> {
+  const { vault, settings } = await buildApp(env, "person");
+  const { listEntries, globProblems, describeAccess, describeAsking } = vault.reach("inspects");
   const names = await listEntries("").catch(() => undefined);
-  if (!names) return "There is no store to serve yet. Run `unix-pass-mcp doctor`.";
-  const unmatched = globProblems(names).map(({ cause, fix }) => `${cause} ${fix}`);
-  if (unmatched.length > 0 || settings.scope) return unmatched.join(" ");
-  const folders = [...new Set(names.flatMap((name) => /^[\w.-]+(?=\/)/.exec(name)?.[0] ?? []))];
+  const folders = [...new Set(names?.flatMap((name) => /^[\w.-]+(?=\/)/.exec(name)?.[0] ?? []))];
   const example = folders.find((folder) => /^(agents?|web|sites|api)$/i.test(folder)) ?? folders[0] ?? "agent";
-  return `The agent could read every entry (${names.length}). To give it less, add a scope: --scope '${example}/*'`;
+  const notes = [
+    ...(names
+      ? (await globProblems()).map(({ cause, fix }) => `${cause} ${fix}`)
+      : ["There is no store to serve yet. Run `unix-pass-mcp doctor`."]),
+    !settings.scope && `To let it read some entries without asking, add a scope: --scope '${example}/*'`,
+    !settings.gates.write && "--allow-writes would let it save and change entries.",
+    settings.asks.reaches("") && describeAsking(),
+  ];
+  return [...notes.filter((note) => note !== false), "", ...describeAccess()];
 }
 
 export async function main(options: OptionsOf<"config">, [name = ""]: string[]): Promise<number> {
   if (!Object.hasOwn(HOSTS, name)) throw invalid(`Name a host: ${Object.keys(HOSTS).join(", ")}.`);
+  const { name: serverName = "pass" } = options;
+  if (!/^\w[\w-]{0,63}$/.test(serverName)) throw invalid("--name takes letters, digits, _ and -, such as pass-work.");
   const app = await buildApp(environmentFor(options), "model");
   const script = realpathSync(process.argv[1]!);
   // The link on PATH outlives an upgrade of Node; the file that it points to may not.
@@ -79,12 +89,8 @@ export async function main(options: OptionsOf<"config">, [name = ""]: string[]):
   const launch = { command, args: [script], env: launchEnvironment(app) };
   if (host.interpolates) refusePlaceholders(launch, name);
   console.error(host.where);
-  console.log(host.snippet(launch));
-  const notes = [
-    await scopeAdvice(app),
-    !app.settings.gates.write && "It is read-only; --allow-writes lets the agent save and change entries.",
-    script.includes("/_npx/") && "This copy lies in npx's cache, which npm may clear. Install it.",
-  ];
-  for (const note of notes) if (note) console.error(printable(note));
+  console.log(host.snippet(launch, serverName));
+  if (script.includes("/_npx/")) console.error("This copy lies in npx's cache, which npm may clear. Install it.");
+  for (const note of await notesOn(app.settings.env)) console.error(printable(note));
   return 0;
 }

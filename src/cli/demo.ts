@@ -17,6 +17,7 @@ function sampleEntries(token: string): Record<string, string> {
     "web/example.com/alice": `tulip-Gravel-47-orbit\nlogin: alice\nurl: https://example.com/login\n${SEED}\n`,
     "web/forum.example.org/alice": "password1\nlogin: alice\n",
     "api/weather": `${token}\n`,
+    "cards/visa": "4111 1111 1111 1111\n",
     "bank/savings": "out-of-scope\nlogin: alice\n",
   };
 }
@@ -65,5 +66,6 @@ export async function serveDemo(): Promise<number> {
   const grants = join(home, "grants.toml");
   writeFileSync(grants, grantsFor(await startApi(token)), { mode: 0o600 });
   if (stopping.signal.aborted) return 0;
-  return serveStore({ ...env, PASS_MCP_ALLOWED_PATHS: "web/*,api/*", PASS_MCP_GRANTS: grants });
+  const limits = { PASS_MCP_ALLOWED_PATHS: "*,!bank", PASS_MCP_ASK_PATHS: "cards", PASS_MCP_GRANTS: grants };
+  return serveStore({ ...env, ...limits });
 }

@@ -14,14 +14,11 @@ interface Row {
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
 
-async function diagnose(): Promise<Verdict[]> {
+async function verdicts(): Promise<Verdict[]> {
   try {
     const { vault } = await buildApp(process.env, "person");
-    return await vault
-      .reach("inspects")
-      .diagnose([
-        { topic: "grants", examine: async ({ report }) => (await buildApp(process.env, "model")).grants.check(report) },
-      ]);
+    const { diagnose } = vault.reach("administers");
+    return await diagnose(async (report) => (await buildApp(process.env, "model")).grants.check(report));
   } catch (error) {
     return [{ topic: "settings", summary: undefined, problems: [problemOf(error, true)] }];
   }
@@ -33,7 +30,7 @@ function rowsOf({ topic, summary, problems }: Verdict): Row[] {
 }
 
 export async function main({ json }: { json?: boolean }): Promise<number> {
-  const checks = (await diagnose()).flatMap(rowsOf);
+  const checks = (await verdicts()).flatMap(rowsOf);
   const ok = checks.every(({ status }) => status !== "fail");
   if (json) console.log(JSON.stringify({ ok, checks }, null, 2));
   else {

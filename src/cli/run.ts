@@ -24,20 +24,22 @@ function readEnvFile(path: string): Record<string, string> {
   }
 }
 
-function about(variable: string, error: unknown): PassError {
-  return toPassError(error).about(`${printable(variable)}:`);
+/** A failure of `work` names the variable. */
+function about<T>(variable: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw toPassError(error).about(`${printable(variable)}:`);
+  }
 }
 
 function templatesIn(env: NodeJS.ProcessEnv): [string, Template][] {
   return Object.entries(env).flatMap(([variable, value = ""]): [string, Template][] => {
-    try {
-      const template = parseTemplate(value);
-      if (hasBareReference(template))
-        console.error(`warning: ${printable(variable)} has a pass:// outside {{ }}, which is left as it is.`);
-      return referencesIn([template]).length > 0 ? [[variable, template]] : [];
-    } catch (error) {
-      throw about(variable, error);
+    const template = about(variable, () => parseTemplate(value));
+    if (hasBareReference(template)) {
+      console.error(`warning: ${printable(variable)} has a pass:// outside {{ }}, which is left as it is.`);
     }
+    return referencesIn([template]).length > 0 ? [[variable, template]] : [];
   });
 }
 
@@ -57,12 +59,10 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   checkSafeToStart(app);
   const env: NodeJS.ProcessEnv = Object.assign({}, process.env, ...(options["env-file"] ?? []).map(readEnvFile));
   const templates = templatesIn(env);
-  const names = [...new Set(referencesIn(templates.map(([, template]) => template)).map(({ name }) => name))];
-  const values = await audited(app.vault, "run", names, async (call) => {
-    const filler = new Filler(app.vault.reach("uses", call));
-    for (const [variable, template] of templates) {
-      env[variable] = await filler.fill(template).catch((error: unknown) => Promise.reject(about(variable, error)));
-    }
+  const references = referencesIn(templates.map(([, template]) => template));
+  const values = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
+    const filler = await Filler.open(app.vault.reach("uses", call), references, program);
+    for (const [variable, template] of templates) env[variable] = about(variable, () => filler.fill(template));
     return filler.values;
   });
 

@@ -20,7 +20,7 @@ function readHidden({ signal }: Call): Promise<string | undefined> {
 
 export async function main(_options: object, [target]: string[]): Promise<number> {
   const { vault } = await buildApp(process.env, "person");
-  await audited(vault, "unlock", [target ?? null], async (call) => {
+  await audited(vault, { action: "unlock", name: target ?? null }, async (call) => {
     const result = await vault.reach("unlocks", call).unlockKey(target, () => readHidden(call));
     if (result.ok) return;
     throw result.reason === "cancelled"

@@ -31,8 +31,6 @@ export interface Body {
   isValidYaml?: boolean;
 }
 
-/** In order of preference. */
-export const USERNAME_FIELDS = ["login", "username", "user", "email"];
 export const MAX_KEY_BYTES = 256;
 const BOM = "\xef\xbb\xbf";
 export const URI_LINE = /^[ \t]*otpauth:\/\//i;
@@ -193,10 +191,4 @@ export function fieldKeys(body: Body): string[] {
   for (const { key } of body.fields) if (!spellings.has(fold(key))) spellings.set(fold(key), key);
   if (body.hasHeaders) spellings.delete("password");
   return [...spellings.values()];
-}
-
-/** Whether a key is plainly a label. Free text with a colon in it is a field too, and its key may be a secret. */
-export function isLabel(key: string): boolean {
-  const isShort = /^[\p{L}\p{M}\d_ -]{1,32}$/u.test(key.normalize("NFC")) && key.split(/ +/).length <= 3;
-  return isShort && /\p{L}/u.test(key) && key.replace(/\D/g, "").length <= 2;
 }

@@ -7,6 +7,7 @@ export type LoggedCommit = z.infer<typeof LoggedCommit>;
 export interface FileCommit extends LoggedCommit {
   /** Undefined if the commit removed the file. */
   blob: string | undefined;
+  body: string;
 }
 
 export interface CommitChanges {
@@ -17,18 +18,24 @@ export interface CommitChanges {
   files: { path: string; blob: string | undefined; from: string | undefined }[];
 }
 
+async function logWithBodies(
+  repository: Repository,
+  selection: string[],
+): Promise<(LoggedCommit & { body: string })[]> {
+  return splitNul(await repository.log(["--format=%H %cI %s%n%b", ...selection])).map((record) => {
+    const [, hash, date, subject, body] = /^(\S+) (\S+) ([^\n]*)\n(.*)$/s.exec(record)!;
+    return { hash: hash!, subject: subject!, date: date!, body: body! };
+  });
+}
+
 /** Newest first. `selection` is what follows `git log`. */
 export async function log(repository: Repository, selection: string[]): Promise<LoggedCommit[]> {
-  const output = await repository.log(["--format=%H %cI %s", ...selection]);
-  return splitNul(output).map((record) => {
-    const [hash, date, ...words] = record.split(" ");
-    return { hash: hash!, subject: words.join(" "), date: date! };
-  });
+  return (await logWithBodies(repository, selection)).map(({ hash, subject, date }) => ({ hash, subject, date }));
 }
 
 /** The commits that changed one file, newest first. */
 export async function fileHistory(repository: Repository, path: string): Promise<FileCommit[]> {
-  const commits = await log(repository, ["--topo-order", "--", literal(path)]);
+  const commits = await logWithBodies(repository, ["--topo-order", "--", literal(path)]);
   if (commits.length === 0) return [];
   const input = commits.map(({ hash }) => `${hash}:${path}\n`).join("");
   const rows = (await repository.run(["cat-file", "--batch-check"], { input })).split("\n");
@@ -41,10 +48,10 @@ export async function readBlob(repository: Repository, blob: string): Promise<Bu
   return outcome.stdout;
 }
 
-/** What each commit changed, newest first. `selection` is what follows `git log`. */
-async function changes(repository: Repository, selection: string[], input?: string): Promise<CommitChanges[]> {
-  const args = ["--format=%H %ct %s", "--raw", "--root", "--no-abbrev", ...selection];
-  const records = splitNul(await repository.log(args, { input })).values();
+/** What each commit changed, newest first. */
+export async function allChanges(repository: Repository): Promise<CommitChanges[]> {
+  const args = ["--format=%H %ct %s", "--raw", "--root", "--no-abbrev", "--find-renames=100%"];
+  const records = splitNul(await repository.log(args)).values();
   const nextPath = (): string => records.next().value ?? "";
   const commits: CommitChanges[] = [];
   for (const record of records) {
@@ -57,17 +64,4 @@ async function changes(repository: Repository, selection: string[], input?: stri
       commits.push({ hash: words[0]!, time: Number(words[1]) * 1000, subject: words.slice(2).join(" "), files: [] });
   }
   return commits;
-}
-
-export function allChanges(repository: Repository): Promise<CommitChanges[]> {
-  return changes(repository, ["--find-renames=100%"]);
-}
-
-/** Every commit that removed a file, with all else that it changed. A merge counts against each parent. */
-export async function removingCommits(repository: Repository): Promise<CommitChanges[]> {
-  const options = ["--no-renames", "--diff-merges=separate"];
-  const removing = await changes(repository, [...options, "--diff-filter=D"]);
-  if (removing.length === 0) return [];
-  const input = removing.map(({ hash }) => `${hash}\n`).join("");
-  return changes(repository, [...options, "--no-walk", "--stdin"], input);
 }

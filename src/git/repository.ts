@@ -22,6 +22,9 @@ const NEVER_PROMPT = {
   GCM_INTERACTIVE: "never",
 };
 
+/** `pass git init` has git decrypt entries for its diffs. */
+const NEVER_DECRYPT = { GIT_CONFIG_PARAMETERS: "'diff.gpg.textconv=cat'" };
+
 /** Whatever the user's config says, `git log` must neither decrypt nor add lines of its own. */
 const PLAIN_LOG = ["-c", "log.follow=false", "log", "-z", "--no-show-signature", "--no-textconv", "--encoding=UTF-8"];
 
@@ -59,7 +62,7 @@ export class Repository {
 
   /** Any exit status is an outcome. */
   async try(args: string[], options: Options = {}): Promise<Outcome> {
-    const own = { GIT_CEILING_DIRECTORIES: dirname(this.path), GIT_OPTIONAL_LOCKS: "0" };
+    const own = { GIT_CEILING_DIRECTORIES: dirname(this.path), GIT_OPTIONAL_LOCKS: "0", ...NEVER_DECRYPT };
     const env = { ...this.programs.environment(INHERITED), ...NEVER_PROMPT, ...own };
     const job = { ...options, program: "git", args, env, cwd: this.path, maxOutput: 256 * MIB };
     const outcome = await this.programs.run({ ...job, missing: "git_error" }, this.call);

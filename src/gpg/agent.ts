@@ -77,10 +77,18 @@ export class Agent {
     return cached === "1" ? "unlocked" : "locked";
   }
 
-  /** The states of the user's keys among `keyIds`. None if the user has no such key. */
-  async statesAmong(keyIds: string[], call: Call): Promise<KeyState[]> {
-    const own = await this.keyring.ownKeysAmong(keyIds, call);
+  /** The states of the user's keys that may open a message. None if the user has no such key. */
+  async statesFor(message: Buffer, call: Call): Promise<KeyState[]> {
+    const own = await this.keyring.ownKeysFor(message, call);
     return Promise.all(own.map((key) => this.keyState(key.fingerprint, call)));
+  }
+
+  /** An agent that is not running has none, and is not started. */
+  async forgetPassphrases(call: Call): Promise<void> {
+    const [reply = "OK"] = await this.ask(["RELOADAGENT"], call);
+    if (reply.startsWith("OK")) return;
+    const fix = "If it is forwarded, run `gpgconf --reload gpg-agent` where it runs.";
+    throw new PassError("agent_unavailable", "gpg-agent would not forget its passphrases.", fix);
   }
 
   async pinentry(): Promise<Pinentry> {

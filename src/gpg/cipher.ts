@@ -59,6 +59,10 @@ export class GpgCipher {
     return recipientKeyIds(await this.encrypt(Buffer.alloc(0), recipients, call, ["--no-throw-keyids"]));
   }
 
+  ownersOf(keyIds: string[], call: Call): Promise<string[]> {
+    return this.keyring.ownersOf(keyIds, call);
+  }
+
   async ownsAny(keyIds: string[], call: Call): Promise<boolean> {
     return (await this.keyring.ownKeysAmong(keyIds, call)).length > 0;
   }

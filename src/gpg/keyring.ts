@@ -2,7 +2,7 @@ import type { Call } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
 import { cached } from "../system/memo.ts";
 import type { Gpg } from "./gpg.ts";
-import { HIDDEN } from "./packets.ts";
+import { HIDDEN, recipientKeyIds } from "./packets.ts";
 
 /** A primary key or a subkey. */
 export interface Key {
@@ -10,6 +10,8 @@ export interface Key {
   fingerprint: string;
   primaryFingerprint: string;
   keygrip: string;
+  /** The first user ID. Only a primary key has one. */
+  userId?: string;
   /** gpg's letter: `e` expired, `r` revoked, and so on. */
   validity: string;
   expires: Date | undefined;
@@ -32,7 +34,8 @@ function parseListing(listing: string): Key[] {
     } else if (key && record === "fpr") {
       key.fingerprint = value;
       key.primaryFingerprint = primary?.fingerprint ?? value;
-    } else if (key && record === "grp") key.keygrip = value;
+    } else if (primary && record === "uid") primary.userId ??= value.replace(/\\x3a/g, ":");
+    else if (key && record === "grp") key.keygrip = value;
   }
   return keys;
 }
@@ -54,6 +57,16 @@ export class Keyring {
     return this.list(["--list-keys", "--", recipient], call);
   }
 
+  /** Whose each key is: the user ID and the fingerprint of its primary key, or its own ID if gpg does not know it. */
+  async ownersOf(keyIds: string[], call: Call): Promise<string[]> {
+    const keys = keyIds.length > 0 ? await this.list(["--list-keys", "--", ...keyIds], call) : [];
+    return keyIds.map((id) => {
+      const { primaryFingerprint } = keys.find((key) => key.id === id) ?? {};
+      const primary = keys.find((key) => key.fingerprint === primaryFingerprint);
+      return primary ? `${primary.userId ?? "key"} (${primary.fingerprint})` : id;
+    });
+  }
+
   /** gpg is asked once for each call. */
   secretKeys(call: Call): Promise<Key[]> {
     return cached(this.secretKeysByCall, call, () => this.list(["--list-secret-keys"], call));
@@ -63,6 +76,10 @@ export class Keyring {
   async ownKeysAmong(keyIds: string[], call: Call): Promise<Key[]> {
     const hidden = keyIds.includes(HIDDEN);
     return (await this.secretKeys(call)).filter((key) => keyIds.includes(key.id) || (hidden && key.uses.includes("e")));
+  }
+
+  ownKeysFor(message: Buffer, call: Call): Promise<Key[]> {
+    return this.ownKeysAmong(recipientKeyIds(message), call);
   }
 
   private async list(args: string[], call: Call): Promise<Key[]> {

@@ -56,7 +56,7 @@ async function explainFailure(agent: Agent, message: Buffer, outcome: GpgOutcome
     return new PassError("gpg_error", "The file is encrypted with a passphrase, not to a key.", "Read it with `pass`.");
   }
   if (keyIds.length === 0 || outcome.detail("DECRYPTION_KEY") || outcome.detail("NODATA")) return damaged;
-  const states = await agent.statesAmong(keyIds, call);
+  const states = await agent.statesFor(message, call);
   if (!states.every(opensWithoutAsking)) {
     return new PassError("agent_unavailable", "The key is locked, or its prompt was not answered.", {
       forModel: "Call unlock_agent with this entry as `target`, or ask the user to run `unix-pass-mcp unlock`.",

@@ -46,13 +46,14 @@ export async function runGranted(
   programs: Programs,
   grant: CommandGrant,
   params: Record<string, string>,
-  filler: Filler,
+  open: () => Promise<Filler>,
   call: Call,
 ): Promise<CommandResult> {
   const args = argumentsFor(grant, params);
   if (!statOf(grant.cwd)) throw misconfigured("The grant's cwd does not exist.", "Ask the user to correct it.");
-  const env = { ...programs.environment(), GNUPGHOME: undefined, ...(await filler.fillAll(grant.env)) };
-  const input = grant.stdin && (await filler.fill(grant.stdin));
+  const filler = await open();
+  const env = { ...programs.environment(), GNUPGHOME: undefined, ...filler.fillAll(grant.env) };
+  const input = grant.stdin && filler.fill(grant.stdin);
   const captures = { stdout: new Capture(filler.values), stderr: new Capture(filler.values) };
   // Output past the capture is read and dropped, so that a talkative job still finishes; only a flood is stopped.
   const onOutput = (stream: "stdout" | "stderr", chunk: Buffer): void => captures[stream].push(chunk);

@@ -22,18 +22,17 @@ export class Grants {
   ) {}
 
   async request(name: string, request: HttpRequest, call: Call): Promise<HttpResponse> {
-    const { timeout_seconds = this.programs.timeoutSeconds, ...grant } = named(this.file.http, name);
-    const { sendRequest } = await import("./http.ts");
-    return sendRequest({ ...grant, timeout_seconds }, request, this.filler(call), call);
+    const grant = { timeout_seconds: this.programs.timeoutSeconds, ...named(this.file.http, name) };
+    const open = (): Promise<Filler> =>
+      Filler.open(this.vault.reach("uses", call), referencesOf(grant), grant.base_url.origin);
+    return (await import("./http.ts")).sendRequest(grant, request, open, call);
   }
 
   async run(name: string, params: Record<string, string>, call: Call): Promise<CommandResult> {
-    const { runGranted } = await import("./command.ts");
-    return runGranted(this.programs, named(this.file.command, name), params, this.filler(call), call);
-  }
-
-  private filler(call: Call): Filler {
-    return new Filler(this.vault.reach("uses", call));
+    const grant = named(this.file.command, name);
+    const open = (): Promise<Filler> =>
+      Filler.open(this.vault.reach("uses", call), referencesOf(grant), grant.argv[0]!);
+    return (await import("./command.ts")).runGranted(this.programs, grant, params, open, call);
   }
 
   describe(): GrantSummary[] {

@@ -42,10 +42,10 @@ function checkRequest(grant: HttpGrant, method: string, headers: Record<string, 
   }
 }
 
-async function grantedHeaders({ headers, basic }: HttpGrant, filler: Filler): Promise<Record<string, string>> {
-  const filled = await filler.fillAll(headers);
+function grantedHeaders({ headers, basic }: HttpGrant, filler: Filler): Record<string, string> {
+  const filled = filler.fillAll(headers);
   if (!basic) return filled;
-  const credentials = `${await filler.fill(basic.username)}:${await filler.fill(basic.password)}`;
+  const credentials = `${filler.fill(basic.username)}:${filler.fill(basic.password)}`;
   const encoded = Buffer.from(credentials).toString("base64");
   filler.values.push(credentials, encoded);
   return { ...filled, Authorization: `Basic ${encoded}` };
@@ -117,14 +117,15 @@ async function readBody(
 export async function sendRequest(
   grant: HttpGrant,
   request: HttpRequest,
-  filler: Filler,
+  open: () => Promise<Filler>,
   call: Call,
 ): Promise<HttpResponse> {
   const method = request.method.toUpperCase();
   const url = urlUnder(grant.base_url, request.path);
   checkRequest(grant, method, request.headers ?? {});
+  const filler = await open();
   const length = request.body !== undefined && { "content-length": String(Buffer.byteLength(request.body)) };
-  const granted = await grantedHeaders(grant, filler);
+  const granted = grantedHeaders(grant, filler);
   const headers = onTheWire({ "user-agent": "unix-pass-mcp", ...request.headers, ...granted, ...length });
 
   const seconds = grant.timeout_seconds!;

@@ -1,7 +1,6 @@
 import { checkName } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
 import { invalid, PassError, tooLarge } from "../system/errors.ts";
-import { cached } from "../system/memo.ts";
 import { KIB, quote } from "../system/text.ts";
 import type { Reach } from "../vault/vault.ts";
 
@@ -58,24 +57,29 @@ export function referencesIn(templates: Template[]): Reference[] {
 /** Fills templates for one use, and remembers each value that went in so that it can be masked. */
 export class Filler {
   readonly values: string[] = [];
-  private readonly opened = new Map<string, Promise<(part: Part) => string>>();
 
-  constructor(private readonly vault: Reach<"uses">) {}
+  private constructor(private readonly opened: Map<string, (part: Part) => string>) {}
 
-  async fill(template: Template): Promise<string> {
-    let text = "";
-    for (const piece of template) text += typeof piece === "string" ? piece : await this.valueOf(piece);
-    return text;
+  /** Opens each entry once. The audit log has the entries and `destination` before any is decrypted. */
+  static async open(vault: Reach<"uses">, references: Reference[], destination: string): Promise<Filler> {
+    return new Filler(
+      await vault.openForUse(
+        references.map(({ name }) => name),
+        destination,
+      ),
+    );
   }
 
-  async fillAll(templates: Record<string, Template>): Promise<Record<string, string>> {
-    const filled: [string, string][] = [];
-    for (const [key, template] of Object.entries(templates)) filled.push([key, await this.fill(template)]);
-    return Object.fromEntries(filled);
+  fill(template: Template): string {
+    return template.map((piece) => (typeof piece === "string" ? piece : this.valueOf(piece))).join("");
   }
 
-  private async valueOf({ name, part }: Reference): Promise<string> {
-    const valueOf = await cached(this.opened, name, () => this.vault.openForUse(name));
+  fillAll(templates: Record<string, Template>): Record<string, string> {
+    return Object.fromEntries(Object.entries(templates).map(([key, template]) => [key, this.fill(template)]));
+  }
+
+  private valueOf({ name, part }: Reference): string {
+    const valueOf = this.opened.get(name)!;
     const value = valueOf(part);
     if (value === "") {
       const cause = `${quote(name)} has no ${typeof part === "object" ? `field ${quote(part.field)}` : part}.`;

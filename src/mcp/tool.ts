@@ -3,6 +3,7 @@ import * as z from "zod";
 import { MAX_KEY_BYTES } from "../entry/body.ts";
 import type { Grants } from "../handoff/grants.ts";
 import type { Call } from "../system/call.ts";
+import { MAX_PASSWORD_LENGTH } from "../system/settings.ts";
 import type { Gate } from "../vault/results.ts";
 import type { Reach, Effect as VaultEffect } from "../vault/vault.ts";
 
@@ -34,11 +35,10 @@ export function holdsSecret({ effect }: Tool, result: object): boolean {
 }
 
 /** All that a tool with this effect gets. */
-type Means<E extends Effect> = E extends VaultEffect ? Reach<E> : undefined;
+type Means<E extends Effect> = E extends VaultEffect ? Reach<E> : Pick<Grants, E extends "runs" ? "run" : "request">;
 
 interface Extras {
-  /** These check their own grant, and give back nothing unmasked. */
-  grants: Pick<Grants, "describe" | "request" | "run">;
+  grants: Pick<Grants, "describe">;
   call: Call;
 }
 
@@ -69,3 +69,4 @@ export const off = yesNo.default(false);
 export const entryName = text.describe("Entry name, as list gives it");
 export const subfolder = text.default("").describe("Only under this folder");
 export const fieldName = text.min(1).max(MAX_KEY_BYTES).describe("Field name, in any case");
+export const passwordLength = z.int().min(1).max(MAX_PASSWORD_LENGTH);

@@ -1,21 +1,13 @@
 import * as fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import type { CallRecord } from "../system/call.ts";
 import { errno, PassError } from "../system/errors.ts";
 import { namesIn, statOf, unlessMissing } from "../system/files.ts";
 import { MIB } from "../system/text.ts";
 
 const ROTATE_AT = 5 * MIB;
 const ROTATED_KEPT = 5;
-const { O_APPEND, O_CREAT, O_NONBLOCK, O_WRONLY } = fs.constants;
-
-/** Names and counts only: never a value, a body, a query or a pattern. */
-export interface AuditRecord {
-  action: string;
-  name: string | null;
-  ok: boolean;
-  error?: string | undefined;
-  [detail: string]: unknown;
-}
+const { O_APPEND, O_CREAT, O_NONBLOCK, O_RDWR } = fs.constants;
 
 /** A link is followed, so that the file itself is kept private and rotated. */
 function followed(log: string): string {
@@ -37,15 +29,21 @@ function rotate(log: string): void {
   for (const old of rotatedLogs(log).slice(0, -ROTATED_KEPT)) fs.rmSync(old, { force: true });
 }
 
+/** A full disk can cut a line short, which must not spoil the next. */
+function endsInTornLine(descriptor: number): boolean {
+  const [{ size }, last] = [fs.fstatSync(descriptor), Buffer.alloc(1)];
+  return size > 0 && fs.readSync(descriptor, last, 0, 1, size - 1) === 1 && last.toString() !== "\n";
+}
+
 /** One write to a file opened for appending, so the lines of several servers never mix. */
 function append(log: string, text: string): void {
   const before = statOf(log);
   if (!before) fs.mkdirSync(dirname(log), { recursive: true, mode: 0o700 });
   else if (before.isFile() && before.size >= ROTATE_AT) rotate(log);
-  const descriptor = fs.openSync(log, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0o600);
+  const descriptor = fs.openSync(log, O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK, 0o600);
   try {
     if (before?.isFile() && before.mode & 0o077) fs.fchmodSync(descriptor, 0o600);
-    if (text) fs.writeFileSync(descriptor, text);
+    if (text) fs.writeFileSync(descriptor, endsInTornLine(descriptor) ? `\n${text}` : text);
   } finally {
     fs.closeSync(descriptor);
   }
@@ -53,16 +51,37 @@ function append(log: string, text: string): void {
 
 export class AuditLog {
   /** With no path, the log is turned off. */
-  constructor(readonly path: string | undefined) {}
+  constructor(
+    readonly path: string | undefined,
+    private readonly store: string,
+  ) {}
 
-  /** Throws `audit_unavailable` unless a line could be written. */
+  /** Throws `audit_unavailable` unless the log can be opened. */
   require(): void {
     this.write();
   }
 
-  /** Throws `audit_unavailable` if the line could not be written. */
-  write(record?: AuditRecord): void {
-    const line = record ? `${JSON.stringify({ ts: new Date().toISOString(), ...record })}\n` : "";
+  /** Notes that a secret is about to leave, or the store to change. If this throws, that must not happen. */
+  begin(record: CallRecord): void {
+    this.write({ ...record, ok: null });
+  }
+
+  /** Notes that a call has worked. If this throws, no secret may be returned. */
+  end(record: CallRecord, outcome: object): void {
+    this.write({ ...record, ok: true, ...outcome });
+  }
+
+  /** Nothing was shown, and a line from `begin` already names what was used. */
+  endInFailure(record: CallRecord, error: string): void {
+    try {
+      this.write({ ...record, names: undefined, ok: false, error });
+    } catch {}
+  }
+
+  private write(record?: object): void {
+    const line = record
+      ? `${JSON.stringify({ v: 2, ts: new Date().toISOString(), ...record, store: this.store })}\n`
+      : "";
     try {
       if (this.path !== undefined) append(followed(this.path), line);
     } catch (error) {

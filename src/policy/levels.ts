@@ -1,13 +1,17 @@
-import { USERNAME_FIELDS } from "../entry/body.ts";
+import { USERNAME_FIELDS } from "../entry/labels.ts";
+import { isWithin } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
 import { misconfigured, PassError } from "../system/errors.ts";
-import type { Glob } from "../system/globs.ts";
+import type { GlobList } from "../system/globs.ts";
 import { cached } from "../system/memo.ts";
 import { fold, quote } from "../system/text.ts";
 import type { Scope } from "./scope.ts";
 
-/** A hidden entry is outside the scope, a sealed one is used but never shown, and an open one may be shown. */
-export type Level = "hidden" | "sealed" | "open";
+/**
+ * A hidden entry is outside the scope. A sealed one is used but never shown, an asked one is shown when the person
+ * approves, and an open one is shown.
+ */
+export type Level = "hidden" | "sealed" | "asked" | "open";
 
 /** A part of an entry that a grant sends somewhere. */
 export interface GrantedPart {
@@ -31,7 +35,7 @@ export class Levels {
   /** Throws if a grant refers to an entry outside the scope. */
   constructor(
     private readonly scope: Scope,
-    private readonly seals: Glob[],
+    private readonly lists: { seals: GlobList; asks: GlobList } | undefined,
     granted: GrantedPart[],
   ) {
     for (const { grant, name, part } of granted) {
@@ -44,21 +48,33 @@ export class Levels {
 
   of(name: string): Level {
     if (!this.scope.has(name)) return "hidden";
-    return this.isGranted(name) || this.seals.some((glob) => glob.matches(name)) ? "sealed" : "open";
+    if (this.isGranted(name) || this.lists?.seals.matches(name)) return "sealed";
+    return this.isAsked(name) ? "asked" : "open";
   }
 
-  /** Whether every entry that there could be is open. */
-  get areAllOpen(): boolean {
-    return this.scope.covers("") && this.granted.size + this.seals.length === 0;
+  /** True also for an entry that is sealed as well. */
+  isAsked(name: string): boolean {
+    return this.lists?.asks.matches(name) ?? false;
   }
 
   isGranted(name: string): boolean {
     return this.granted.has(fold(name));
   }
 
-  /** Whether a field may be shown. Of a sealed entry, only one that identifies it and that no grant sends. */
-  showsField(name: string, field: string): boolean {
-    if (this.of(name) !== "sealed") return this.of(name) === "open";
+  /** Whether two entries could be of different levels, so that a move might hide one. */
+  get mayDiffer(): boolean {
+    const isPartial = (list: GlobList): boolean => list.reaches("") && !list.covers("");
+    return !this.scope.covers("") || this.granted.size > 0 || Object.values(this.lists ?? {}).some(isPartial);
+  }
+
+  /** Whether an entry under this folder, now or later, could be sealed or asked. */
+  guardsAnyIn(folder: string): boolean {
+    const isGranted = [...this.granted.keys()].some((name) => isWithin(fold(folder), name));
+    return isGranted || Object.values(this.lists ?? {}).some((list) => list.reaches(folder));
+  }
+
+  /** Whether a field identifies the entry, and no grant sends it. A plain value of it is shown at any level. */
+  isOpenField(name: string, field: string): boolean {
     const isSent = (part: Part): boolean =>
       part === "body" || (typeof part === "object" && fold(part.field) === fold(field));
     return OPEN_FIELDS.includes(fold(field)) && !this.granted.get(fold(name))?.some(isSent);

@@ -1,15 +1,23 @@
-import { type Body, fieldKeys, fieldsNamed, hasPassword, isLabel, parseBody } from "../entry/body.ts";
+import { type Body, fieldKeys, hasPassword, parseBody } from "../entry/body.ts";
+import { isLabel, isWellKnownLabel } from "../entry/labels.ts";
 import { looksLikeSeed, namedValues, seedSpans, seedText } from "../entry/seed.ts";
 import { fold } from "../system/text.ts";
-import { type Levels, sealed } from "./levels.ts";
+import type { Levels } from "./levels.ts";
 
-/** Tokens hide in the user info, path and query of a URL. */
+/** One word, or an address. With a space, a colon or the like, a password may follow. */
+const PLAIN_USER = /^([\p{L}\p{N}._-]+\\)?[\p{L}\p{M}\p{N}._+'-]{1,64}(@[\p{L}\p{N}.-]{1,128})?$/u;
+const URL_PARTS = /^([a-z][a-z\d+.-]*:\/\/)?([^\s/\\?#]*@)?([\p{L}\p{N}.-]+|\[[\da-f:]+\])(:\d{1,5})?([/?#]\S*)?$/iu;
+
+/** The scheme, host and port alone, since tokens hide in all the rest. Undefined unless they are plain. */
 function originOf(url: string): string | undefined {
-  const [, scheme = "", authority = "", rest = ""] = /^([a-z][a-z\d+.-]*:\/\/)?([^/\\?#]*)(.*)$/is.exec(url)!;
-  const candidate = `${scheme || "https://"}${authority}`;
-  // With a slash in a password, the front of that password would pass for a port.
-  if (!URL.canParse(candidate) || (rest.includes("@") && authority.includes(":"))) return undefined;
-  return `${scheme.toLowerCase()}${new URL(candidate).host}`;
+  const [, scheme = "", user, host = "", port = "", rest = ""] = URL_PARTS.exec(url) ?? [];
+  const isDotted = /\.|^localhost$/i.test(host);
+  // With a slash in a password, the front of that password would pass for the host or its port.
+  if (rest.includes("@") && (user || port || !isDotted)) return undefined;
+  const origin = `${scheme || "https://"}${host}${port}`;
+  return (scheme || (isDotted && !user)) && URL.canParse(origin)
+    ? scheme.toLowerCase() + new URL(origin).host
+    : undefined;
 }
 
 /** All that can be learnt of an entry without the right to see it. */
@@ -29,13 +37,13 @@ export class Outline {
     return (this.#parsed ??= parseBody(this.#plaintext));
   }
 
-  /** The field names that are plainly labels. Free text with a colon in it is a field too, and may be a secret. */
+  /** The field names that are surely no secret: of an entry that is not open, only the well-known ones. */
   get labels(): string[] {
-    return fieldKeys(this.#body).filter(isLabel);
+    return fieldKeys(this.#body).filter(this.levels.of(this.name) === "open" ? isLabel : isWellKnownLabel);
   }
 
   get fieldCount(): number {
-    return (this.levels.of(this.name) === "open" ? fieldKeys(this.#body) : this.labels).length;
+    return fieldKeys(this.#body).length;
   }
 
   get lineCount(): number {
@@ -56,15 +64,13 @@ export class Outline {
     return namedValues(this.#body, field).some(Boolean);
   }
 
-  /** The user names, or the origins of the URLs, that identify a login. Throws `sealed` for anything more. */
-  identifyingValues(field: string): string[] {
-    const values = namedValues(this.#body, field).map((value) =>
-      value && fold(field) === "url" ? originOf(value) : value,
-    );
-    // What runs on over further lines may be a note, and not part of the name.
-    const runsOn = fieldsNamed(this.#body, field).some(({ start, end }) => end > start + 1);
-    const isPlain = (value: string | undefined): value is string => value?.includes("\r") === false;
-    if (this.levels.showsField(this.name, field) && !runsOn && values.every(isPlain)) return values;
-    throw sealed(this.name);
+  /** The plain user names, or the origins of the URLs, in an open field. Undefined if it holds anything more. */
+  identifying(field: string): { values: string[]; isWhole: boolean } | undefined {
+    if (!this.levels.isOpenField(this.name, field)) return undefined;
+    const written = namedValues(this.#body, field);
+    const plain = fold(field) === "url" ? originOf : (user: string) => PLAIN_USER.exec(user)?.[0];
+    const values = written.map((value) => value && plain(value));
+    if (!values.every((value) => value !== undefined)) return undefined;
+    return { values, isWhole: values.every((value, index) => value === written[index]!.replace(/\/$/, "")) };
   }
 }

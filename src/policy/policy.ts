@@ -1,12 +1,19 @@
 import type { EntryName } from "../entry/names.ts";
+import type { Call } from "../system/call.ts";
+import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
+import { Allowances } from "./allowances.ts";
+import { Approvals } from "./approvals.ts";
 import { AuditLog } from "./audit.ts";
+import { ChangePermit } from "./change-permit.ts";
 import { Gates } from "./gates.ts";
 import { type GrantedPart, Levels, sealed } from "./levels.ts";
-import { ChangePermit, Permit, type Use } from "./permits.ts";
+import { Permit } from "./permits.ts";
+import { Person } from "./person.ts";
+import type { Sight } from "./questions.ts";
 import { Scope } from "./scope.ts";
 
-/** Whom a process serves. Seals bind a model; a person at a terminal is bound by the scope alone. */
+/** Whom a process serves. Seals and asking bind a model; a person at a terminal is bound by the scope alone. */
 export interface Holder {
   kind: "model" | "person";
   granted: GrantedPart[];
@@ -21,31 +28,58 @@ export class Policy {
   readonly levels: Levels;
   readonly gates: Gates;
   readonly audit: AuditLog;
+  readonly allowances: Allowances;
+  readonly #approvals: Approvals;
 
   constructor(
     settings: Settings,
+    programs: Programs,
     private readonly holder: Holder,
   ) {
+    const { seals, asks } = settings;
     this.scope = new Scope(settings.scope);
-    this.levels = new Levels(this.scope, holder.kind === "model" ? settings.seals : [], holder.granted);
+    this.levels = new Levels(this.scope, holder.kind === "model" ? { seals, asks } : undefined, holder.granted);
     this.gates = new Gates({ ...settings.gates, http: holder.http, command: holder.command });
-    this.audit = new AuditLog(settings.auditLog);
+    this.audit = new AuditLog(settings.auditLog, settings.storeDir);
+    this.allowances = new Allowances(settings);
+    this.#approvals = new Approvals(new Person(programs), this.allowances);
   }
 
-  /** Throws unless every one of the entries may be opened for this purpose. */
-  async permit<U extends Use>(use: U, names: EntryName[]): Promise<Permit<U>> {
-    for (const name of names) {
-      this.scope.check(name);
-      if (use === "show" && this.levels.of(name) !== "open") throw sealed(name);
-      if (use === "use" && this.holder.kind === "model" && !this.levels.isGranted(name)) throw sealed(name);
+  get servesPerson(): boolean {
+    return this.holder.kind === "person";
+  }
+
+  /** Throws for a hidden or sealed entry. For asked ones it waits for the person, and throws unless they approve. */
+  async permitShow(names: EntryName[], sight: Sight, call: Call): Promise<Permit<"show">> {
+    for (const name of names) if (this.levels.of(this.scope.check(name)) === "sealed") throw sealed(name);
+    const asked = names.filter((name) => this.levels.of(name) === "asked");
+    if (asked.length > 0) {
+      this.audit.require();
+      await this.#approvals.toSee(asked, sight, call);
     }
-    if (use !== "inspect") this.audit.require();
-    return new Permit(this.levels, use, names);
+    // The result leaves only after the call's line, with these names, is in the audit log.
+    if (sight !== "health" && sight !== "labels") call.record.names = names;
+    return new Permit(this.levels, "show", names);
+  }
+
+  /** Throws for a hidden entry. */
+  permitInspect(name: EntryName): Permit<"inspect"> {
+    return new Permit(this.levels, "inspect", [this.scope.check(name)]);
+  }
+
+  /** For sending values on unseen. A model may use only what a grant refers to. The audit log gets a line first. */
+  async permitUse(names: EntryName[], destination: string, call: Call): Promise<Permit<"use">> {
+    for (const name of names) {
+      if (!this.levels.isGranted(this.scope.check(name)) && !this.servesPerson) throw sealed(name);
+    }
+    this.audit.begin(Object.assign(call.record, { names, to: [destination] }));
+    return new Permit(this.levels, "use", names);
   }
 
   /** Throws unless the gate is open. `author` says who chooses the new values. */
-  async permitChange(gate: "write" | "destructive" | "network", author?: "user"): Promise<ChangePermit> {
+  permitChange(gate: "write" | "destructive" | "network", call: Call, author?: "user"): ChangePermit {
     this.gates.check(gate);
-    return new ChangePermit(this.scope, this.levels, author === "user");
+    const { scope, levels, gates, audit } = this;
+    return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, call, author === "user");
   }
 }

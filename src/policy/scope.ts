@@ -1,5 +1,5 @@
 import { PassError } from "../system/errors.ts";
-import type { Glob } from "../system/globs.ts";
+import type { GlobList } from "../system/globs.ts";
 
 /** Names nothing: not even an echo of the caller's guess. */
 export function outOfScope(what = "That name is"): PassError {
@@ -12,13 +12,12 @@ export function outOfScope(what = "That name is"): PassError {
 /** The entries that exist as far as a caller can tell. */
 export class Scope {
   /** With no globs, it holds every entry. */
-  constructor(private readonly globs: Glob[] | undefined) {}
+  constructor(private readonly globs: GlobList | undefined) {}
 
-  readonly has = (name: string): boolean => this.globs?.some((glob) => glob.matches(name)) ?? true;
+  readonly has = (name: string): boolean => this.globs?.matches(name) ?? true;
 
   /** Whether everything that could ever be under the folder is in scope. The whole store is "". */
-  readonly covers = (folder: string): boolean =>
-    this.globs?.some((glob) => folder !== "" && glob.text.endsWith("*") && glob.matches(`${folder}/`)) ?? true;
+  readonly covers = (folder: string): boolean => this.globs?.covers(folder) ?? true;
 
   check<Name extends string>(name: Name): Name {
     if (!this.has(name)) throw outOfScope();

@@ -23,6 +23,8 @@ export interface Cipher {
   readersOf(message: Buffer): { keyIds: string[]; hidesSome: boolean };
   /** The sorted IDs of the keys that `encrypt` would use for these recipients. */
   keysFor(recipients: string[], call: Call): Promise<string[]>;
+  /** Whose each key is, in words for a person. The keys of one owner give the same words. */
+  ownersOf(keyIds: string[], call: Call): Promise<string[]>;
   /** Whether the user has the secret half of one of these keys. */
   ownsAny(keyIds: string[], call: Call): Promise<boolean>;
   /** A detached signature by the first of `signers` that the user has. */

@@ -2,10 +2,8 @@ import type { Call } from "../system/call.ts";
 import { toPassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Cipher, Decryption } from "./cipher.ts";
-import { type EntryFile, MAX_ENTRY_BYTES } from "./files.ts";
-
-/** A version of an entry, present or past. */
-export type Ciphertext = Pick<EntryFile, "name" | "bytes">;
+import type { Ciphertext } from "./ciphertext.ts";
+import { MAX_ENTRY_BYTES } from "./files.ts";
 
 export type How = Partial<Omit<Decryption, "message">>;
 

@@ -4,6 +4,7 @@ import { misconfigured, PassError, tooLarge, userMust } from "../system/errors.t
 import { statOf, unlessMissing } from "../system/files.ts";
 import { MIB, quote, sha256 } from "../system/text.ts";
 import type { Cipher } from "./cipher.ts";
+import { Ciphertext } from "./ciphertext.ts";
 
 /** The largest entry that can be shown, searched or edited. */
 export const MAX_ENTRY_BYTES = 4 * MIB;
@@ -12,13 +13,8 @@ export const MAX_FILE_BYTES = 64 * MIB;
 
 /** A file as it was when it was read. */
 export interface StoreFile {
-  path: string;
   bytes: Buffer;
   modified: Date;
-}
-
-export interface EntryFile extends StoreFile {
-  name: EntryName;
 }
 
 export function symlinkRefused(path: string): PassError {
@@ -104,17 +100,17 @@ export class Files {
     if (stats.size > maxBytes) throw tooLarge(`${quote(path)} is too large.`, "Use `pass` for it.");
     const descriptor = fs.openSync(this.absolute(path), fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
     try {
-      return { path, bytes: fs.readFileSync(descriptor), modified: stats.mtime };
+      return { bytes: fs.readFileSync(descriptor), modified: stats.mtime };
     } finally {
       fs.closeSync(descriptor);
     }
   }
 
   /** Throws `not_found` if there is none. By default it refuses what is too large to be shown, armored or not. */
-  entry(name: EntryName, maxBytes = 1.5 * MAX_ENTRY_BYTES): EntryFile {
+  entry(name: EntryName, maxBytes = 1.5 * MAX_ENTRY_BYTES): Ciphertext {
     const file = this.read(this.pathOf(name), maxBytes);
     if (!file) throw notFound(name);
-    return { ...file, name };
+    return new Ciphertext(name, file.bytes, file.modified);
   }
 
   /** The SHA-256 of the file at a path now, or null if nothing is there. */

@@ -22,6 +22,7 @@ export class Recipients {
   readonly seen = new Map<string, Buffer | undefined>();
   private readonly lists = new Map<string | undefined, Promise<string[]>>();
   private readonly keys = new Map<string, Promise<string[]>>();
+  private readonly gains = new Map<string, Promise<string[]>>();
 
   constructor(
     private readonly files: Files,
@@ -78,6 +79,27 @@ export class Recipients {
     const { keyIds, hidesSome } = this.cipher.readersOf(message);
     const [extra, missing] = [keyIds.filter((id) => !wanted.includes(id)), wanted.filter((id) => !keyIds.includes(id))];
     return hidesSome ? undefined : { extra, missing };
+  }
+
+  /**
+   * The owners of the keys in `after` who own none in `before`, so that a renewed subkey is no new reader. Of hidden
+   * recipients, only the user is taken to be one.
+   */
+  gained(before: ReturnType<Cipher["readersOf"]>, after: string[]): Promise<string[]> {
+    return cached(this.gains, JSON.stringify([before, after]), async () => {
+      const added: string[] = [];
+      for (const id of after.filter((each) => !before.keyIds.includes(each))) {
+        if (!before.hidesSome || !(await this.cipher.ownsAny([id], this.call))) added.push(id);
+      }
+      if (added.length === 0) return [];
+      const owners = await this.cipher.ownersOf([...added, ...before.keyIds], this.call);
+      return [...new Set(owners.slice(0, added.length))].filter((owner) => !owners.includes(owner, added.length));
+    });
+  }
+
+  /** The owners of the keys, other than the user's own, that a folder's recipients stand for. */
+  async othersIn(folder: string): Promise<string[]> {
+    return this.gained({ keyIds: [], hidesSome: true }, await this.keysFor(await this.of(folder)));
   }
 
   /** Throws `would_lock_out` if the user could not read what is encrypted to these recipients. */

@@ -1,5 +1,7 @@
+import { mkdirSync } from "node:fs";
 import type { Pull } from "../git/pull.ts";
-import type { ChangePermit, Permit, Use, Views } from "../policy/permits.ts";
+import type { ChangePermit } from "../policy/change-permit.ts";
+import type { Permit, Use, Views } from "../policy/permits.ts";
 import type { Call } from "../system/call.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
@@ -8,9 +10,11 @@ import { pull } from "./change/pull.ts";
 import { type Changed, type Plan, Transactions } from "./change/transaction.ts";
 import { WorkFolder } from "./change/work-folder.ts";
 import type { Cipher } from "./cipher.ts";
-import { type Ciphertext, decrypt, type How } from "./decrypt.ts";
+import type { Ciphertext } from "./ciphertext.ts";
+import { decrypt, type How } from "./decrypt.ts";
 import { Files } from "./files.ts";
 import { Backups } from "./history/backups.ts";
+import { Changes } from "./history/changes.ts";
 import { Recipients } from "./recipients.ts";
 import { Repositories } from "./repositories.ts";
 
@@ -19,6 +23,7 @@ export class Store {
   readonly files: Files;
   readonly repositories: Repositories;
   readonly backups: Backups;
+  readonly changes: Changes;
   readonly readersOf: Cipher["readersOf"];
   readonly #cipher: Cipher;
   readonly #work: WorkFolder;
@@ -32,10 +37,11 @@ export class Store {
     this.files = new Files(settings.storeDir, cipher);
     this.repositories = new Repositories(this.files, programs);
     this.backups = new Backups(settings.stateDir, this.files);
+    this.changes = new Changes(settings.stateDir, this.files);
     this.readersOf = (message) => cipher.readersOf(message);
     this.#cipher = cipher;
     this.#work = new WorkFolder(this.files, settings.umask);
-    this.#transactions = new Transactions(this.files, this.#work, this.repositories, this.backups);
+    this.#transactions = new Transactions(this.files, this.#work, this.repositories, this.backups, this.changes);
   }
 
   /** The one way to an entry's plaintext. How much of it comes out depends on the kind of permit. */
@@ -45,20 +51,32 @@ export class Store {
   }
 
   /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */
-  change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
-    const draft = new Draft(permit, this.files, this.#cipher, this.settings, this.#work, call);
-    return this.#transactions.run(draft, plan, call);
+  async change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
+    for (;;) {
+      const draft = new Draft(permit, this.files, this.#cipher, this.settings, this.#work, call);
+      const changed = await this.#transactions.run(draft, plan, call);
+      if (changed) return changed;
+      // The lock is free while the person thinks, so the change is then drafted anew.
+      await permit.ask();
+    }
+  }
+
+  /** Makes the store's own folder, so that `folder` can get its first recipients. */
+  create(permit: ChangePermit, folder: string): void {
+    permit.check({ kind: "folder", name: folder });
+    mkdirSync(this.settings.storeDir, { recursive: true, mode: 0o777 & ~this.settings.umask });
   }
 
   /** Moves the store to a commit that was fetched. Undefined if it is up to date. */
   pull(permit: ChangePermit, ref: string, rebase: boolean, call: Call): Promise<Pull | undefined> {
-    permit.check({ kind: "folder", folder: "" });
+    permit.concludeSync();
     const repository = this.repositories.at("", call);
     return this.#transactions.exclusively(call, () => pull(repository, this.files, this.#work, { ref, rebase }));
   }
 
   /** Finishes or undoes a change that was interrupted. */
-  recover(_permit: ChangePermit, call: Call): Promise<void> {
+  recover(permit: ChangePermit, call: Call): Promise<void> {
+    permit.concludeSync();
     return this.#transactions.exclusively(call, async () => {});
   }
 

@@ -1,6 +1,25 @@
+import { randomUUID } from "node:crypto";
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import type { LimitFunction } from "p-limit";
+
+/** What the audit log says of a call. Names and counts only: never a value, a body, a query or a pattern. */
+export interface CallRecord {
+  /** The same on every line of one call. */
+  id: string;
+  client: string;
+  action: string;
+  name: string | null;
+  /** Every entry whose value was shown or used. */
+  names?: string[];
+  /** How the person approved. */
+  approved?: string | undefined;
+  [detail: string]: unknown;
+}
+
+export function newRecord(client: string, action = ""): CallRecord {
+  return { id: randomUUID().slice(-12), client, action, name: null };
+}
 
 /** What every layer knows of the request that it serves. */
 export interface Call {
@@ -8,11 +27,14 @@ export interface Call {
   readonly signal: AbortSignal;
   progress: (done: number, total: number) => void;
   warn: (message: string) => void;
+  readonly record: CallRecord;
+  /** Has the client put a question to the person, if it can. True only if they approve. */
+  askByForm?: (message: string) => Promise<boolean>;
 }
 
 /** For work that must run to its end, whatever becomes of the call that began it. */
 export function uncancellable(call?: Call): Call {
-  return { progress() {}, warn() {}, ...call, signal: new AbortController().signal };
+  return { progress() {}, warn() {}, record: newRecord(""), ...call, signal: new AbortController().signal };
 }
 
 /** The signals that ask this process to stop, and so cancel its calls. */

@@ -7,6 +7,8 @@ export const ERROR_CODES = {
   path_not_allowed: "The call reaches outside the scope.",
   symlink_refused: "The name leads through a symbolic link.",
   sealed: "The call would reveal a sealed value, or change an entry that a grant uses.",
+  approval_required: "The user must approve, and there is no dialog or form to ask them with.",
+  not_approved: "The user refused or did not answer, now or in the last minute.",
   not_granted: "No grant allows this destination, path, method, header or parameter.",
   writes_disabled: "The write gate is closed.",
   destructive_disabled: "The destructive gate is closed.",

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseCharacterSet } from "./charset.ts";
 import { misconfigured } from "./errors.ts";
-import { type Glob, parseGlobs } from "./globs.ts";
+import { GlobList } from "./globs.ts";
 
 export const MAX_PASSWORD_LENGTH = 1024;
 export const NETWORK_SECONDS = 60;
@@ -25,9 +25,10 @@ export interface Settings {
   auditLog: string | undefined;
   grantsFile: string | undefined;
   gates: { write: boolean; destructive: boolean; network: boolean };
-  /** Undefined when every entry is allowed. */
-  scope: Glob[] | undefined;
-  seals: Glob[];
+  /** Undefined if none is set. Then every entry is in scope, and asked. */
+  scope: GlobList | undefined;
+  seals: GlobList;
+  asks: GlobList;
   timeoutSeconds: number;
   searchSeconds: number;
   requireAgent: boolean;
@@ -68,9 +69,12 @@ export function readSettings(env: Environment): Settings {
     read(variable, fallback, "a positive number of seconds", (text) =>
       Number.isFinite(Number(text)) && Number(text) > 0 ? Math.min(Number(text), MAX_SECONDS) : undefined,
     );
-  const globs = (variable: string, anyCase: boolean): Glob[] =>
-    read(variable, "", "globs with commas between them, such as web/*,api/*", (text) =>
-      text ? parseGlobs(text, { anyCase }) : [],
+  const globs = (variable: string, restricts: boolean): GlobList =>
+    read(
+      variable,
+      "",
+      "globs with commas between them, such as web/*,api/*",
+      (text) => new GlobList(text, { restricts }),
     );
   const characterSet = (variable: string, fallback: string): string[] =>
     read(variable, fallback, "a set in tr syntax, such as [:alnum:]_-", parseCharacterSet);
@@ -80,6 +84,7 @@ export function readSettings(env: Environment): Settings {
   const stateDir = join(path("XDG_STATE_HOME", "~/.local/state"), "unix-pass-mcp");
   const write = flag("PASS_MCP_ALLOW_WRITES");
   const scope = globs("PASS_MCP_ALLOWED_PATHS", false);
+  const asks = globs("PASS_MCP_ASK_PATHS", true);
   return {
     env,
     home,
@@ -90,7 +95,8 @@ export function readSettings(env: Environment): Settings {
     auditLog: env.PASS_MCP_AUDIT_LOG === "" ? undefined : path("PASS_MCP_AUDIT_LOG", join(stateDir, "audit.log")),
     grantsFile: env.PASS_MCP_GRANTS ? path("PASS_MCP_GRANTS", "") : undefined,
     gates: { write, destructive: flag("PASS_MCP_ALLOW_DESTRUCTIVE") && write, network: flag("PASS_MCP_ALLOW_NETWORK") },
-    scope: scope.length === 0 || scope.some((glob) => glob.text === "*") ? undefined : scope,
+    scope: scope.text ? scope : undefined,
+    asks: scope.text ? asks : new GlobList("*", { restricts: true }),
     seals: globs("PASS_MCP_SEALED_PATHS", true),
     timeoutSeconds: seconds("PASS_MCP_TIMEOUT_SECONDS", "15"),
     searchSeconds: seconds("PASS_MCP_GREP_TIMEOUT_SECONDS", "120"),

@@ -27,6 +27,11 @@ export function quote(name: string): string {
   return `"${printable(name)}"`;
 }
 
+/** A word that a shell passes on as it is. */
+export function shellWord(word: string): string {
+  return /^[\w/.:=@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}
+
 export function quoteSome(names: readonly string[]): string {
   const shown = names.slice(0, 20).map(quote).join(", ");
   return names.length > 20 ? `${shown} and ${names.length - 20} more` : shown;

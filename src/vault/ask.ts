@@ -2,12 +2,12 @@ import { checkEdit, type Edit } from "../entry/edit.ts";
 import { type EntryName, folderOf } from "../entry/names.ts";
 import type { Outline } from "../policy/outline.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
-import { askHidden } from "../system/dialog.ts";
+import { nameLines } from "../system/dialog.ts";
 import { invalid } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
-import { open } from "./read.ts";
+import { inspect } from "./read.ts";
 import type { Asked, Gives } from "./results.ts";
 import { alreadyExists } from "./write.ts";
 
@@ -24,37 +24,56 @@ function replaces(entry: Outline, { field, force }: Request): boolean {
   return hasValue;
 }
 
+interface Circumstances {
+  isReplacing: boolean;
+  /** Who else the value will be encrypted to. */
+  others: string[];
+}
+
+const WHO_SEES = {
+  open: "The assistant WILL be able to read this value.",
+  asked: "The assistant can read this value only if you approve that later.",
+  sealed: "The entry is sealed: the assistant will NOT be able to read this value.",
+  hidden: "",
+};
+
 /** Our own words come first and last, so that no name can make this pass for the passphrase prompt. */
-function dialogLines({ policy }: Context, name: EntryName, field: string | undefined, isReplacing: boolean): string[] {
-  const readable = field === undefined ? policy.levels.of(name) === "open" : policy.levels.showsField(name, field);
+function dialogLines(
+  { policy }: Context,
+  name: EntryName,
+  field: string | undefined,
+  { isReplacing, others }: Circumstances,
+): string[] {
+  const level = field !== undefined && policy.levels.isOpenField(name, field) ? "open" : policy.levels.of(name);
   const what = field === undefined ? "its password" : `its field ${quote(field)}`;
   return [
     "An AI assistant asks you to save a secret in your password store.",
     "",
-    `Entry: ${quote(name).replace(/.{60}(?=.)/gu, "$&\n           ")}`,
+    "Entry:",
+    ...nameLines(name),
     `Value: ${what}${isReplacing ? ", replacing the present one" : ""}`,
     "",
-    readable
-      ? "The assistant WILL be able to read this value."
-      : "The entry is sealed: the assistant will NOT be able to read this value.",
+    ...(others.length > 0 ? ["It will be shared with:", ...others.flatMap(nameLines)] : []),
+    WHO_SEES[level],
     "Never type your GPG passphrase here.",
   ];
 }
 
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
 export async function askSecret(context: Context, request: Request): Gives<typeof Asked> {
-  const [{ store, policy, programs }, { field }, name] = [context, request, resolveEntry(context, request.name)];
+  const [{ store, policy, machine }, { field }, name] = [context, request, resolveEntry(context, request.name)];
   const fields = field === undefined ? [] : [field];
   checkEdit({ unset: fields });
-  const permit = await policy.permitChange("write", "user");
+  const permit = policy.permitChange("write", context.call, "user");
   permit.check({ kind: "write", name, fields });
-  const isReplacing = store.files.hasEntry(name) && replaces((await open(context, "inspect", name))[0], request);
+  const isReplacing = store.files.hasEntry(name) && replaces(await inspect(context, name), request);
   const recipients = store.recipients(context.call);
-  await recipients.keysFor(await recipients.of(folderOf(name)));
+  const others = await recipients.othersIn(folderOf(name));
+  policy.audit.require();
 
-  const lines = dialogLines(context, name, field, isReplacing);
+  const lines = dialogLines(context, name, field, { isReplacing, others });
   const prompt = { title: "Save a secret in pass", lines, inTerminal: "pass edit" };
-  const value = await askHidden(programs, prompt, context.call);
+  const value = await machine.askHidden(prompt, context.call);
   if (!value) return { ok: false, reason: "cancelled", committed: false };
   if (/[\0\r\n]/.test(value)) throw invalid("The value has several lines.", "Use `pass edit`.");
   const edit: Edit = field === undefined ? { password: value } : { set: { [field]: value } };

@@ -5,13 +5,13 @@ import type { Policy } from "../policy/policy.ts";
 import type { Changed, Plan } from "../store/change/transaction.ts";
 import type { Store } from "../store/store.ts";
 import type { Call } from "../system/call.ts";
-import type { Programs } from "../system/programs.ts";
+import type { Machine } from "../system/machine.ts";
 import type { Settings } from "../system/settings.ts";
 
 /** What an operation of the vault works with. None of it gives plaintext without a permit. */
 export interface Context {
   settings: Settings;
-  programs: Programs;
+  machine: Machine;
   policy: Policy;
   store: Store;
   keyring: Keyring;
@@ -22,5 +22,5 @@ export interface Context {
 
 /** Makes a change, if the gate is open. */
 export async function change<T>(context: Context, gate: "write" | "destructive", plan: Plan<T>): Promise<Changed<T>> {
-  return context.store.change(await context.policy.permitChange(gate), context.call, plan);
+  return context.store.change(context.policy.permitChange(gate, context.call), context.call, plan);
 }

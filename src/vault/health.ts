@@ -4,7 +4,7 @@ import { folderOf } from "../entry/names.ts";
 import { otpUri } from "../entry/otp.ts";
 import { seedSpans } from "../entry/seed.ts";
 import { loadWeaknessTest } from "../entry/strength.ts";
-import type { EntryFile } from "../store/files.ts";
+import type { Ciphertext } from "../store/ciphertext.ts";
 import { lastChanged } from "../store/history/last-changed.ts";
 import type { Recipients } from "../store/recipients.ts";
 import { hasCode, toPassError } from "../system/errors.ts";
@@ -12,13 +12,13 @@ import { cached } from "../system/memo.ts";
 import { quoteSome } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { listEntries } from "./list.ts";
-import { openMany, withinSearchTime } from "./open-many.ts";
+import { openMany } from "./open-many.ts";
 import type { Health, Of } from "./results.ts";
 
 type Report = Of<typeof Health>;
 type Finding = Report["findings"][number];
 
-async function checkRecipients(recipients: Recipients, { name, bytes }: EntryFile, report: Report): Promise<void> {
+async function checkRecipients(recipients: Recipients, { name, bytes }: Ciphertext, report: Report): Promise<void> {
   try {
     const drift = await recipients.drift(bytes, folderOf(name));
     if (!drift) return void report.recipients_unknown.push({ name, detail: "unknown: its recipients are hidden." });
@@ -60,7 +60,8 @@ function reuseFindings(names: string[]): Finding[] {
   });
 }
 
-async function examine(context: Context, subfolder: string): Promise<Report> {
+/** Judges the values of no sealed entry, since a finding tells something of the value. */
+export async function checkHealth(context: Context, subfolder: string): Promise<Report> {
   const names = await listEntries(context, subfolder);
   const [changedAt, isWeak] = await Promise.all([lastChanged(context.store, names, context.call), loadWeaknessTest()]);
   const twoYearsAgo = new Date().setFullYear(new Date().getFullYear() - 2);
@@ -70,7 +71,7 @@ async function examine(context: Context, subfolder: string): Promise<Report> {
   const salt = randomBytes(32);
   const sharing = new Map<string, string[]>();
 
-  await openMany(context, names, async ({ name, file, body, failure }) => {
+  await openMany(context, names, "health", async ({ name, file, body, failure }) => {
     const note = (kind: Finding["kind"], detail: string): void => void report.findings.push({ name, kind, detail });
     // A picture or a key file is whole, though it has no password to judge.
     if (failure && failure.code !== "not_text") note("unreadable", `${failure.code}: ${failure.message}`);
@@ -91,10 +92,4 @@ async function examine(context: Context, subfolder: string): Promise<Report> {
   const order = new Map<string, number>(names.map((name, index) => [name, index]));
   const findings = [...report.findings, ...[...sharing.values()].flatMap(reuseFindings)];
   return { ...report, findings: findings.sort((a, b) => order.get(a.name)! - order.get(b.name)!) };
-}
-
-/** Judges the values of those entries only that may be shown, since a finding tells something of the value. */
-export function checkHealth(context: Context, subfolder: string, { isTimed = true } = {}): Promise<Report> {
-  const check = (inner: Context): Promise<Report> => examine(inner, subfolder);
-  return isTimed ? withinSearchTime(context, check) : check(context);
 }

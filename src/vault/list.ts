@@ -19,8 +19,13 @@ export function resolveEntry({ policy, store: { files } }: Context, given: strin
   return policy.scope.check(files.nameOf(files.pathOf(name))!);
 }
 
+/** False too if the name cannot be used. */
 export function hasEntry(context: Context, given: string): boolean {
-  return context.store.files.hasEntry(resolveEntry(context, given));
+  try {
+    return context.store.files.hasEntry(resolveEntry(context, given));
+  } catch {
+    return false;
+  }
 }
 
 /** A folder that the scope shows nothing of is refused alike, whether it exists, is missing or is a link. */

@@ -1,4 +1,5 @@
-import { type Body, fieldValues, password, USERNAME_FIELDS } from "../entry/body.ts";
+import { type Body, fieldValues, password } from "../entry/body.ts";
+import { USERNAME_FIELDS } from "../entry/labels.ts";
 import { leafOf } from "../entry/names.ts";
 import { otpCode } from "../entry/otp.ts";
 import type { Call } from "../system/call.ts";
@@ -6,7 +7,7 @@ import { hasCode, PassError } from "../system/errors.ts";
 import { quoteSome } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { listEntries } from "./list.ts";
-import { open } from "./read.ts";
+import { openToShow } from "./read.ts";
 import type { Gives, Login, Of } from "./results.ts";
 import { closestEntries, hostOf } from "./sites.ts";
 
@@ -40,6 +41,6 @@ function otpOf(body: Body, call: Call): Of<typeof Login>["otp"] {
 
 export async function showLogin(context: Context, wanted: Wanted): Gives<typeof Login> {
   const given = "name" in wanted ? wanted.name : await entryForSite(context, wanted.site);
-  const [body, name] = await open(context, "show", given);
+  const [body, name] = await openToShow(context, given, "login");
   return { name, username: usernameOf(name, body), password: password(body), otp: otpOf(body, context.call) };
 }

@@ -19,7 +19,8 @@ interface Selection {
   name: string;
   isFolder: boolean;
   entries: EntryName[];
-  recipientFiles: string[];
+  /** The folders that have recipients of their own. */
+  folders: string[];
 }
 
 type Renaming = Map<EntryName, EntryName>;
@@ -35,7 +36,7 @@ interface Transfer {
 async function select(context: Context, given: string, takesAway: boolean): Promise<Selection> {
   const [{ files }, { scope }, wanted] = [context.store, context.policy, checkName(checkFolderName(given))];
   const entry = !given.endsWith("/") && scope.has(wanted) ? resolveEntry(context, wanted) : undefined;
-  if (entry && files.hasEntry(entry)) return { name: entry, isFolder: false, entries: [entry], recipientFiles: [] };
+  if (entry && files.hasEntry(entry)) return { name: entry, isFolder: false, entries: [entry], folders: [] };
   const found = await walkFolder(context, wanted).catch((error: unknown) => {
     throw entry && hasCode(error, "path_not_allowed", "not_found") ? notFound(wanted, "entry or folder") : error;
   });
@@ -53,18 +54,18 @@ async function select(context: Context, given: string, takesAway: boolean): Prom
   }
   const left = scope.covers(folder) ? [...found.links, ...found.others] : [];
   if (left.length > 0) context.call.warn(`These are not entries and were left as they are: ${quoteSome(left)}.`);
-  return { name: folder, isFolder: true, entries, recipientFiles };
+  return { name: folder, isFolder: true, entries, folders: [...new Set(recipientFiles.map(folderOf))] };
 }
 
 export async function removeEntries(context: Context, given: string, recursive: boolean): Gives<typeof Removed> {
   return change(context, "destructive", async (draft) => {
-    const { name, isFolder, entries, recipientFiles } = await select(context, given, true);
+    const { name, isFolder, entries, folders } = await select(context, given, true);
     if (isFolder && !recursive) {
       throw invalid(`${quote(name)} is a folder.`, "Pass recursive=true to remove all of it.");
     }
     for await (const entry of paced(entries)) draft.remove(entry);
-    for (const path of recipientFiles) draft.setRecipientFile(path, undefined);
-    if (recipientFiles.length > 0) {
+    for (const folder of folders) await draft.setRecipients(folder, []);
+    if (folders.length > 0) {
       context.call.warn("The folder's own .gpg-id went too. Before restoring into it, set its recipients with init.");
     }
     return { message: SUBJECTS.remove(name), result: { name, count: entries.length } };
@@ -79,7 +80,7 @@ function destinations(context: Context, source: Selection, dst: string): Renamin
   const pairs = new Map(source.entries.map((name) => [name, resolveEntry(context, renamed(name), listings)]));
   const targets = [...pairs.values()];
   const intoItself = source.isFolder ? isWithin(source.name, onDisk(files, dst)) : targets[0] === source.name;
-  if (intoItself || (source.recipientFiles.length > 0 && targets.some((name) => isWithin(source.name, name)))) {
+  if (intoItself || (source.folders.length > 0 && targets.some((name) => isWithin(source.name, name)))) {
     throw invalid("`dst` is `src` itself, or inside it.", "Choose another.");
   }
   if (new Set(targets).size < pairs.size) {
@@ -89,32 +90,31 @@ function destinations(context: Context, source: Selection, dst: string): Renamin
 }
 
 /** A folder takes its own recipients along, and must not impose them on entries that are already there. */
-function carryRecipients({ store, policy }: Context, draft: Draft, source: Selection, transfer: Transfer): void {
-  const { files } = store;
-  for (const path of source.recipientFiles) {
-    const newPath = onDisk(files, inFolder(transfer.dst, relativeTo(source.name, path)));
-    const folder = policy.scope.checkFolder(folderOf(newPath));
+async function carryRecipients(context: Context, draft: Draft, source: Selection, transfer: Transfer): Promise<void> {
+  const { files } = context.store;
+  for (const from of source.folders) {
+    const folder = context.policy.scope.checkFolder(onDisk(files, transfer.dst + from.slice(source.name.length)));
     if (files.stat(folder)?.isDirectory()) {
       throw alreadyExists(folder, "A folder with its own .gpg-id never merges into another: choose a new name.");
     }
-    draft.setRecipientFile(newPath, draft.before.read(path), path);
-    if (!transfer.keepSource) draft.setRecipientFile(path, undefined);
+    await draft.copyRecipients(from, folder, { vacates: !transfer.keepSource });
   }
 }
 
 export async function transferEntries(context: Context, given: Transfer): Gives<typeof Transferred> {
   const dstName = checkName(checkFolderName(given.dst));
-  return change(context, "write", async (draft) => {
+  const permit = context.policy.permitChange("write", context.call);
+  return context.store.change(permit, context.call, async (draft) => {
     const source = await select(context, given.src, !given.keepSource);
     const transfer = { ...given, dst: given.dst.endsWith("/") ? inFolder(dstName, leafOf(source.name)) : dstName };
     const pairs = destinations(context, source, transfer.dst);
-    carryRecipients(context, draft, source, transfer);
+    await carryRecipients(context, draft, source, transfer);
     const overwritten = new Set(pairs.values());
     for await (const [from, to] of paced(pairs)) {
-      await draft.copy(from, to);
+      permit.check({ kind: "copy", from, name: to });
       const isInTheWay = context.store.files.hasEntry(to) && (given.keepSource || !pairs.has(to));
       if (isInTheWay && !given.force) throw alreadyExists(to, "Pass force=true to replace it.");
-      if (!given.keepSource && !overwritten.has(from)) draft.remove(from, to);
+      await draft.copy(from, to, { vacates: !given.keepSource && !overwritten.has(from) });
     }
     const [src, dst] = [source.name, source.isFolder ? transfer.dst : [...overwritten][0]!];
     return { message: SUBJECTS[given.keepSource ? "copy" : "move"](src, dst), result: { src, dst, count: pairs.size } };

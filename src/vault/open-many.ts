@@ -1,6 +1,7 @@
 import type { Body } from "../entry/body.ts";
 import type { EntryName } from "../entry/names.ts";
-import type { EntryFile } from "../store/files.ts";
+import type { Sight } from "../policy/questions.ts";
+import type { Ciphertext } from "../store/ciphertext.ts";
 import { type Call, forEachInOrder, paced, uncancellable } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
 import type { Context } from "./context.ts";
@@ -13,7 +14,7 @@ type Consumer = (opened: Opened) => Promise<void>;
 
 interface Opened {
   name: EntryName;
-  file?: EntryFile;
+  file?: Ciphertext;
   /** Missing for a sealed entry, and after a failure. */
   body?: Body;
   failure?: PassError;
@@ -31,11 +32,11 @@ async function saveKeys(context: Context, owner: string): Promise<void> {
   await context.keyFiles.save(owner, hashes, uncancellable(context.call));
 }
 
-/** Reads many entries, a few at a time and in order, and decrypts those that may be shown. */
-export async function openMany(context: Context, names: EntryName[], consume: Consumer): Promise<void> {
+/** Reads many entries, a few at a time and in order, and decrypts those that are not sealed. It asks once, first. */
+export async function openMany(context: Context, names: EntryName[], sight: Sight, consume: Consumer): Promise<void> {
   const { settings, policy, store } = context;
-  const isOpen = (name: string): boolean => policy.levels.of(name) === "open";
-  const permit = await policy.permit("show", names.filter(isOpen));
+  const unsealed = names.filter((name) => policy.levels.of(name) !== "sealed");
+  const permit = await policy.permitShow(unsealed, sight, context.call);
   const openOne = async (name: EntryName, inner: Call): Promise<Opened> => {
     const opened: Opened = { name };
     try {
@@ -47,17 +48,18 @@ export async function openMany(context: Context, names: EntryName[], consume: Co
     }
     return opened;
   };
-  const owner = settings.keyCache === "disk" && store.files.id(...(settings.scope ?? []).map((glob) => glob.text));
+  const owner =
+    settings.keyCache === "disk" && store.files.id(...(settings.scope?.globs ?? []).map(({ text }) => text));
   if (owner) await context.keyFiles.load(owner, context.call);
   try {
-    await forEachInOrder(names, context.call, openOne, consume);
+    await withinSearchTime(context, (call) => forEachInOrder(names, call, openOne, consume));
   } finally {
     if (owner) await saveKeys(context, owner).catch(() => context.call.warn("Session keys could not be saved."));
   }
 }
 
 /** Limits a whole search. When time runs out, the error says how far it got. */
-export async function withinSearchTime<T>(context: Context, search: (context: Context) => Promise<T>): Promise<T> {
+async function withinSearchTime(context: Context, search: (call: Call) => Promise<void>): Promise<void> {
   const { settings, call } = context;
   const { searchSeconds, keyCache } = settings;
   const deadline = new AbortController();
@@ -73,7 +75,7 @@ export async function withinSearchTime<T>(context: Context, search: (context: Co
   };
   try {
     const signal = AbortSignal.any([call.signal, deadline.signal]);
-    return await search({ ...context, call: { ...call, signal, progress } });
+    await search({ ...call, signal, progress });
   } finally {
     clearTimeout(timer);
   }

@@ -1,26 +1,43 @@
-import { lineText, password, passwordLine, wholeText } from "../entry/body.ts";
+import { type Body, fieldKeys, lineText, password, passwordLine, wholeText } from "../entry/body.ts";
+import { isLabel } from "../entry/labels.ts";
 import type { EntryName } from "../entry/names.ts";
 import { otpCode, otpUri } from "../entry/otp.ts";
 import { namedValues } from "../entry/seed.ts";
-import { sealed } from "../policy/levels.ts";
-import type { Use, Views } from "../policy/permits.ts";
-import { invalid } from "../system/errors.ts";
+import type { Views } from "../policy/permits.ts";
+import type { Sight } from "../policy/questions.ts";
+import { hasCode, invalid } from "../system/errors.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import type { Gives, OtpCode, OtpUri, Outline, Shown } from "./results.ts";
 
-/** Opens one entry, if policy permits that use of it. */
-export async function open<U extends Use>(context: Context, use: U, given: string): Promise<[Views[U], EntryName]> {
-  const name = resolveEntry(context, given);
-  const permit = await context.policy.permit(use, [name]);
-  return [await context.store.open(permit, context.store.files.entry(name), context.call), name];
+/** Opens an entry for the model to see. An asked one waits for the person, who is not asked about one that is missing. */
+export async function openToShow(context: Context, given: string, sight: Sight): Promise<[Body, EntryName]> {
+  const { store, policy, call } = context;
+  const file = store.files.entry(resolveEntry(context, given));
+  return [await store.open(await policy.permitShow([file.name], sight, call), file, call), file.name];
+}
+
+export function inspect({ store, policy, call }: Context, name: EntryName): Promise<Views["inspect"]> {
+  return store.open(policy.permitInspect(name), store.files.entry(name), call);
+}
+
+/** For where a sealed entry gives only a part: an asked one gives all if the person approves, and else that part. */
+async function moreIfApproved(context: Context, name: EntryName, sight: Sight): Promise<Body | undefined> {
+  if (context.policy.levels.of(name) !== "asked") return undefined;
+  try {
+    return (await openToShow(context, name, sight))[0];
+  } catch (error) {
+    if (!hasCode(error, "not_approved", "approval_required")) throw error;
+    context.call.warn(`Only a part is shown. ${error.message}`);
+    return undefined;
+  }
 }
 
 /** A number is a line, counted from 1. */
 type Piece = "password" | "all" | number;
 
 export async function showEntry(context: Context, given: string, what: Piece): Gives<typeof Shown> {
-  const [body, name] = await open(context, "show", given);
+  const [body, name] = await openToShow(context, given, what === "password" ? what : "all");
   if (what === "all") return { name, value: wholeText(body), line: null };
   if (what === "password") {
     const index = passwordLine(body);
@@ -31,35 +48,51 @@ export async function showEntry(context: Context, given: string, what: Piece): G
   throw invalid(`The entry has ${body.lines.length} line(s).`, "Ask for one of those.");
 }
 
-/** Every value of that field. Of a sealed entry, only what identifies it. */
+/** Every value of that field. Of a sealed entry, only a plain user name or the origin of a URL. */
 export async function showField(context: Context, given: string, field: string): Promise<string[]> {
   const [name, { levels }] = [resolveEntry(context, given), context.policy];
-  if (levels.of(name) === "open") return namedValues((await open(context, "show", name))[0], field);
-  if (!levels.showsField(name, field)) throw sealed(name);
-  return (await open(context, "inspect", name))[0].identifyingValues(field);
+  const isGuarded = levels.of(name) !== "open" && levels.isOpenField(name, field);
+  const plain = isGuarded ? (await inspect(context, name)).identifying(field) : undefined;
+  if (!plain) return namedValues((await openToShow(context, name, "field"))[0], field);
+  const body = plain.isWhole ? undefined : await moreIfApproved(context, name, "field");
+  return body ? namedValues(body, field) : plain.values;
 }
 
 export async function showOtp(context: Context, given: string): Gives<typeof OtpCode> {
-  return otpCode((await open(context, "show", given))[0]);
+  return otpCode((await openToShow(context, given, "code"))[0]);
 }
 
 export async function showOtpUri(context: Context, given: string): Gives<typeof OtpUri> {
-  const [body, name] = await open(context, "show", given);
+  const [body, name] = await openToShow(context, given, "seed");
   return { name, uri: otpUri(body, name) };
 }
 
 export async function outlineEntry(context: Context, given: string): Gives<typeof Outline> {
-  const [{ labels, hasPassword, lineCount, seed }, name] = await open(context, "inspect", given);
-  return {
-    name,
-    field_names: labels,
-    password_present: hasPassword,
-    raw_lines: lineCount,
-    otp_present: seed !== "none",
-  };
+  const name = resolveEntry(context, given);
+  const { labels, fieldCount, hasPassword, lineCount, seed } = await inspect(context, name);
+  const body = labels.length < fieldCount ? await moreIfApproved(context, name, "labels") : undefined;
+  const field_names = body ? fieldKeys(body).filter(isLabel) : labels;
+  const counts = { other_fields: fieldCount - field_names.length, raw_lines: lineCount };
+  return { name, field_names, ...counts, password_present: hasPassword, otp_present: seed !== "none" };
 }
 
-/** Gives the values of an entry, sealed or not. For a model, policy allows only an entry that a grant refers to. */
-export async function openForUse(context: Context, given: string): Promise<Views["use"]> {
-  return (await open(context, "use", given))[0];
+/**
+ * Gives the values of entries, sealed or not, by the names that were given. For a model, policy allows only entries
+ * that a grant refers to. `destination` goes into the audit log.
+ */
+export async function openForUse(
+  context: Context,
+  given: string[],
+  destination: string,
+): Promise<Map<string, Views["use"]>> {
+  const { store, policy, call } = context;
+  const files = new Map(given.map((name) => [name, store.files.entry(resolveEntry(context, name))]));
+  const permit = await policy.permitUse(
+    [...files.values()].map(({ name }) => name),
+    destination,
+    call,
+  );
+  const values = new Map<string, Views["use"]>();
+  for (const [name, file] of files) values.set(name, await store.open(permit, file, call));
+  return values;
 }

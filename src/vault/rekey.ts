@@ -1,4 +1,3 @@
-import { mkdirSync } from "node:fs";
 import { checkFolderName, folderOf, isWithin } from "../entry/names.ts";
 import type { Draft } from "../store/change/draft.ts";
 import { notFound } from "../store/files.ts";
@@ -99,15 +98,15 @@ async function dropsAny({ after }: Draft, former: string[], ids: string[]): Prom
 
 /** Sets a folder's recipients and re-encrypts to them. With none, the folder goes back to those of its parent. */
 export async function setRecipients(context: Context, { gpg_ids, subfolder, force }: Request): Gives<typeof Rekeyed> {
-  const [{ store, policy, settings }, chosen] = [context, gpg_ids.map((id) => id.trim())];
+  const [{ store, policy }, chosen] = [context, gpg_ids.map((id) => id.trim())];
   const wanted = policy.scope.checkFolder(checkFolderName(subfolder));
   checkRecipients(context, chosen, wanted);
-  const permit = await policy.permitChange("destructive");
+  const permit = policy.permitChange("destructive", context.call);
   const check = (recipients: Draft["after"], ids: string[]): Promise<unknown> =>
     force ? recipients.keysFor(ids) : recipients.checkNoLockOut(ids, "Add one of the user's keys, or pass force=true.");
   if (chosen.length > 0 && store.files.findRoot() === undefined) {
     await check(store.recipients(context.call), chosen);
-    mkdirSync(settings.storeDir, { recursive: true, mode: 0o777 & ~settings.umask });
+    store.create(permit, wanted);
   }
 
   return store.change(permit, context.call, async (draft) => {

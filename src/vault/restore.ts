@@ -1,5 +1,5 @@
 import type { EntryName } from "../entry/names.ts";
-import { sinceHidden } from "../store/history/hiding.ts";
+import type { Journal, Step } from "../store/change/journal.ts";
 import { isReencryption, namesOnly, SUBJECTS } from "../store/history/subjects.ts";
 import { timeline, type Version } from "../store/history/timeline.ts";
 import { PassError } from "../system/errors.ts";
@@ -8,11 +8,10 @@ import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import type { Gives, History, Restored } from "./results.ts";
 
-async function versionsOf({ store, policy, call }: Context, name: EntryName): Promise<Version[]> {
-  const moments = await sinceHidden(store, policy.levels, name, await timeline(store, name, call), call);
-  const versions = moments.filter((moment) => moment.kind === "version");
+async function versionsOf({ store, call }: Context, name: EntryName): Promise<Version[]> {
+  const versions = await timeline(store, name, call);
   if (versions.length > 0) return versions;
-  const cause = `${quote(name)} is not in the store, and has no version that this server may restore.`;
+  const cause = `${quote(name)} is not in the store, and has no earlier version.`;
   throw new PassError("not_found", cause, "Check the name, or ask the user.");
 }
 
@@ -26,9 +25,22 @@ export async function entryHistory(context: Context, given: string): Gives<typeo
   return { name, revisions };
 }
 
+/** Whether only this product has changed the entry since it had these bytes, and has moved it nowhere out of sight. */
+function isOwnPast(
+  { store: { files, changes }, policy: { levels } }: Context,
+  name: EntryName,
+  bytes: Buffer,
+): boolean {
+  const isInSight = ({ movedTo }: Step, { steps }: Journal): boolean => {
+    const arrival = movedTo && steps.find(({ path }) => path === files.pathOf(movedTo));
+    return !arrival || (levels.of(movedTo) === levels.of(name) && files.digest(arrival.path) === arrival.after);
+  };
+  return changes.stepsSince(files.pathOf(name), bytes)?.every(({ step, journal }) => isInSight(step, journal)) ?? false;
+}
+
 /** With no revision, brings back the version before the last change of the entry's text. */
 export async function restoreEntry(context: Context, given: string, wanted?: string): Gives<typeof Restored> {
-  const permit = await context.policy.permitChange("write");
+  const permit = context.policy.permitChange("write", context.call);
   return context.store.change(permit, context.call, async (draft) => {
     const name = resolveEntry(context, given);
     permit.check({ kind: "write", name });
@@ -40,8 +52,8 @@ export async function restoreEntry(context: Context, given: string, wanted?: str
       const cause = `${quote(name)} has no ${wanted === undefined ? "earlier version" : "such revision"}.`;
       throw new PassError("not_found", cause, "Call history to see what can be restored.");
     }
-    const gained = await draft.restore(name, { name, bytes: await version.read() });
-    if (gained.length > 0) context.call.warn(`By today's .gpg-id, it is now also encrypted to ${gained.join(", ")}.`);
+    const old = await version.read();
+    await draft.restore(name, old, version.isPastOthersCommit || !isOwnPast(context, name, old.bytes));
     return { message: SUBJECTS.restore(name, version.revision), result: { name, revision: version.revision } };
   });
 }

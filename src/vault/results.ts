@@ -6,7 +6,6 @@ import { PINENTRY_KINDS } from "../gpg/agent.ts";
 export { LoggedCommit } from "../git/history.ts";
 export { Transcript } from "../git/remote.ts";
 export { Status } from "../git/status.ts";
-export type { AuditRecord } from "../policy/audit.ts";
 export type { Gate } from "../policy/gates.ts";
 export type { Verdict } from "./checks/checks.ts";
 export { OtpCode };
@@ -14,7 +13,7 @@ export { OtpCode };
 const [text, yesNo, number] = [z.string(), z.boolean(), z.number()];
 const texts = z.array(text);
 
-export const Changed = z.object({ ok: yesNo, committed: yesNo });
+export const Changed = z.object({ ok: yesNo, committed: yesNo, added_recipients: texts.optional() });
 export const Written = z.object({ name: text, ...Changed.shape });
 export const Generated = Written.extend({ value: text.optional(), length: number });
 export const Asked = Changed.extend({ name: text.optional(), reason: z.literal("cancelled").optional() });
@@ -35,6 +34,7 @@ export const Login = z.object({
 export const Outline = z.object({
   name: text,
   field_names: texts,
+  other_fields: number,
   password_present: yesNo,
   raw_lines: number,
   otp_present: yesNo,
@@ -52,6 +52,8 @@ export const Found = z.object({
   matches: z.array(z.object({ name: text, line: text, line_number: number })),
   unreadable: z.array(z.object({ name: text, code: text })),
   total: number,
+  /** How many entries were left out because they are sealed. */
+  skipped: number,
 });
 
 const kind = z.enum(["weak", "reused", "old", "recipient_drift", "unreadable", "bad_otp"]);

@@ -1,9 +1,9 @@
 import { lineText } from "../entry/body.ts";
-import { matchingLines, type Pattern } from "../system/grep.ts";
+import type { Pattern } from "../system/grep.ts";
 import { MIB } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { checkSearchText, listEntries } from "./list.ts";
-import { openMany, withinSearchTime } from "./open-many.ts";
+import { openMany } from "./open-many.ts";
 import type { Found, Gives, Of } from "./results.ts";
 
 const MAX_SHOWN_LINE = 65_536;
@@ -19,17 +19,23 @@ interface Search {
   offset: number;
 }
 
-async function search(context: Context, { pattern, subfolder, limit, offset }: Search): Gives<typeof Found> {
-  await matchingLines(context.programs, pattern, [], context.call);
-  const names = (await listEntries(context, subfolder)).filter((name) => context.policy.levels.of(name) === "open");
-  const found: Of<typeof Found> = { matches: [], unreadable: [], total: 0 };
+/** Searches the lines of every entry that is not sealed. Gives one page of the matches, and counts them all. */
+export async function searchEntries(
+  context: Context,
+  { pattern, subfolder, limit, offset }: Search,
+): Gives<typeof Found> {
+  checkSearchText(pattern.text);
+  await context.machine.matchingLines(pattern, [], context.call);
+  const all = await listEntries(context, subfolder);
+  const names = all.filter((name) => context.policy.levels.of(name) !== "sealed");
+  const found: Of<typeof Found> = { matches: [], unreadable: [], total: 0, skipped: all.length - names.length };
   let pageSize = 0;
   let batch: typeof found.matches = [];
   let batchSize = 0;
 
   const matchBatch = async (): Promise<void> => {
     const lines = batch.map(({ line }) => line);
-    for (const index of await matchingLines(context.programs, pattern, lines, context.call)) {
+    for (const index of await context.machine.matchingLines(pattern, lines, context.call)) {
       if (found.total++ < offset || found.matches.length >= limit || pageSize >= PAGE_CHARACTERS) continue;
       const line = lines[index]!.slice(0, MAX_SHOWN_LINE);
       if (line !== lines[index])
@@ -41,7 +47,7 @@ async function search(context: Context, { pattern, subfolder, limit, offset }: S
     batchSize = 0;
   };
 
-  await openMany(context, names, async ({ name, body, failure }) => {
+  await openMany(context, names, "search", async ({ name, body, failure }) => {
     let code = failure?.code;
     for (let index = 0; body && index < body.lines.length; index++) {
       try {
@@ -55,11 +61,6 @@ async function search(context: Context, { pattern, subfolder, limit, offset }: S
     if (code) found.unreadable.push({ name, code });
   });
   await matchBatch();
+  context.call.record.names = [...new Set(found.matches.map(({ name }) => name))];
   return found;
-}
-
-/** Searches the lines of every entry that may be shown. Gives one page of the matches, and counts them all. */
-export function searchEntries(context: Context, request: Search): Gives<typeof Found> {
-  checkSearchText(request.pattern.text);
-  return withinSearchTime(context, (limited) => search(limited, request));
 }

@@ -24,7 +24,7 @@ export function gitLog(context: Context, limit: number): Promise<LoggedCommit[]>
 }
 
 export async function gitPush(context: Context): Promise<Transcript> {
-  const permit = await context.policy.permitChange("network");
+  const permit = context.policy.permitChange("network", context.call);
   const repository = storeRepository(context);
   // An interrupted change may still owe its commit.
   await context.store.recover(permit, context.call);
@@ -35,7 +35,7 @@ export async function gitPush(context: Context): Promise<Transcript> {
 }
 
 export async function gitPull(context: Context, rebase: boolean): Promise<Transcript> {
-  const permit = await context.policy.permitChange("network");
+  const permit = context.policy.permitChange("network", context.call);
   if (rebase) context.policy.gates.check("write");
   const { ref, stderr } = await fetchUpstream(storeRepository(context));
   const pull = await context.store.pull(permit, ref, rebase, context.call);

@@ -1,8 +1,6 @@
 import type { EntryName } from "../entry/names.ts";
-import { recipientKeyIds } from "../gpg/packets.ts";
-import type { EntryFile } from "../store/files.ts";
+import type { Ciphertext } from "../store/ciphertext.ts";
 import { paced } from "../system/call.ts";
-import { askHidden } from "../system/dialog.ts";
 import { hasCode, PassError } from "../system/errors.ts";
 import type { Context } from "./context.ts";
 import { listEntries, resolveEntry } from "./list.ts";
@@ -20,21 +18,21 @@ const PROMPT = {
 };
 
 /** The first of these entries that one of the user's keys may open. Decrypts nothing. */
-export async function firstOwnEntry(context: Context, names: EntryName[]): Promise<EntryFile | undefined> {
+export async function firstOwnEntry(context: Context, names: EntryName[]): Promise<Ciphertext | undefined> {
   const { store, keyring, call } = context;
   for await (const name of paced(names)) {
-    let file: EntryFile;
+    let file: Ciphertext;
     try {
       file = store.files.entry(name);
     } catch {
       continue;
     }
-    if ((await keyring.ownKeysAmong(recipientKeyIds(file.bytes), call)).length > 0) return file;
+    if ((await keyring.ownKeysFor(file.bytes, call)).length > 0) return file;
   }
   return undefined;
 }
 
-async function chooseEntry(context: Context, target: string | undefined): Promise<EntryFile> {
+async function chooseEntry(context: Context, target: string | undefined): Promise<Ciphertext> {
   const named = target === undefined ? undefined : context.store.files.entry(resolveEntry(context, target));
   const names = named ? [named.name] : await listEntries(context, "");
   if (names.length === 0)
@@ -48,7 +46,7 @@ async function chooseEntry(context: Context, target: string | undefined): Promis
 /** Gives gpg-agent the passphrase that `ask` gets from the user, by decrypting one entry. Asks only if it must. */
 export async function unlockKey(context: Context, target: string | undefined, ask: Ask): Gives<typeof Unlocked> {
   const file = await chooseEntry(context, target);
-  const permit = await context.policy.permit("inspect", [file.name]);
+  const permit = context.policy.permitInspect(file.name);
   const opens = async (passphrase: string | null): Promise<boolean> => {
     try {
       return Boolean(await context.store.open(permit, file, context.call, { passphrase }));
@@ -67,5 +65,5 @@ export async function unlockKey(context: Context, target: string | undefined, as
 }
 
 export function unlockKeyByDialog(context: Context, target: string | undefined): Gives<typeof Unlocked> {
-  return unlockKey(context, target, () => askHidden(context.programs, PROMPT, context.call));
+  return unlockKey(context, target, () => context.machine.askHidden(PROMPT, context.call));
 }

@@ -1,13 +1,16 @@
 import { fieldKeys, parseBody, wholeText } from "../entry/body.ts";
 import { applyEdit, checkEdit, type Edit } from "../entry/edit.ts";
 import { generatePassword } from "../entry/generate.ts";
+import type { PasswordFacts } from "../store/change/draft.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { PassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
 import { resolveEntry } from "./list.ts";
-import { open } from "./read.ts";
+import { openToShow } from "./read.ts";
 import type { Generated, Gives, Of, Preview, Written } from "./results.ts";
+
+const GUESSABLE_BITS = 40;
 
 interface NewEntry {
   name: string;
@@ -36,44 +39,55 @@ export function alreadyExists(name: string, fix = "Pass force=true to replace al
   return new PassError("already_exists", `${quote(name)} already exists.`, fix);
 }
 
-export async function createEntry(context: Context, entry: NewEntry, say = SUBJECTS.insert): Gives<typeof Written> {
+export async function createEntry(context: Context, entry: NewEntry, generated?: PasswordFacts): Gives<typeof Written> {
   const { text, extras = {}, force } = entry;
   checkEdit(extras);
   return change(context, "write", async (draft) => {
     const name = resolveEntry(context, entry.name);
-    draft.write(name, text, extras);
+    draft.write(name, text, extras, generated);
     if (context.store.files.hasEntry(name) && !force) throw alreadyExists(name);
-    return { message: say(name), result: { name } };
+    return { message: SUBJECTS[generated ? "generate" : "insert"](name), result: { name } };
   });
 }
 
 /** One decryption and one commit. */
-export async function editEntry(context: Context, given: string, edit: Edit, say = SUBJECTS.edit): Promise<EditReport> {
+export async function editEntry(
+  context: Context,
+  given: string,
+  edit: Edit,
+  generated?: PasswordFacts,
+): Promise<EditReport> {
   checkEdit(edit);
   const { before, after, isWritten, ...result } = await change(context, "write", async (draft) => {
     const name = resolveEntry(context, given);
-    const edited = await draft.edit(name, edit);
+    const edited = await draft.edit(name, edit, generated);
     if (!edited.isWritten) context.call.warn("The entry was already as asked, so nothing was written.");
-    return { message: say(name), result: { name, ...edited } };
+    return { message: SUBJECTS[generated ? "rotate" : "edit"](name), result: { name, ...edited } };
   });
   return { result, fieldCount: after.fieldCount, isWritten, hadSeed: before.seed === "present" };
 }
 
-/** The new password is given back only if the entry may be shown. */
+/** The new password is given back only if the entry is open, or the person approves. */
 export async function generateEntry(context: Context, request: Generation): Gives<typeof Generated> {
   const { generatedLength, characters, charactersNoSymbols } = context.settings;
   const { length = generatedLength, noSymbols, inPlace, reveal, ...entry } = request;
-  const value = generatePassword(length, noSymbols ? charactersNoSymbols : characters);
+  const set = noSymbols ? charactersNoSymbols : characters;
+  const value = generatePassword(length, set);
+  const isShown = reveal && context.policy.levels.of(resolveEntry(context, entry.name)) !== "sealed";
+  const facts = {
+    isShown,
+    isGuessable: request.length !== undefined && length * Math.log2(set.length) < GUESSABLE_BITS,
+  };
   const written = inPlace
-    ? (await editEntry(context, entry.name, { ...entry.extras, password: value }, SUBJECTS.rotate)).result
-    : await createEntry(context, { ...entry, text: `${value}\n` }, SUBJECTS.generate);
-  return { ...written, length, ...(reveal && context.policy.levels.of(written.name) === "open" && { value }) };
+    ? (await editEntry(context, entry.name, { ...entry.extras, password: value }, facts)).result
+    : await createEntry(context, { ...entry, text: `${value}\n` }, facts);
+  return { ...written, length, ...(isShown && { value }) };
 }
 
 /** Shows the whole entry before and after an edit, and writes nothing. */
 export async function previewEdit(context: Context, given: string, edit: Edit): Promise<EditReport> {
   checkEdit(edit);
-  const [body, name] = await open(context, "show", given);
+  const [body, name] = await openToShow(context, given, "all");
   const edited = parseBody(applyEdit(Buffer.from(body.raw, "latin1"), edit));
   const [before, after] = [wholeText(body), wholeText(edited)];
   const result = { name, ok: true, committed: false, simulated: true, before, after, changed: before !== after };

@@ -30,7 +30,7 @@ function reach(what) {
 for (const name of ["writeFileSync", "mkdirSync", "renameSync", "unlinkSync", "rmSync", "rmdirSync"]) {
   const real = fs[name];
   fs[name] = (path, ...rest) => {
-    const isSpoiled = reach(name);
+    const isSpoiled = reach(name === "renameSync" && /\/store\/(?!\.unix)/.test(rest[0]) ? `${name} into store` : name);
     // A full disk stays full for new data. A rename needs room only now and then.
     const isFull =
       name === "writeFileSync" ? step > Number(at) : isSpoiled && ["mkdirSync", "renameSync"].includes(name);

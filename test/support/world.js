@@ -10,11 +10,13 @@ export const BIN = join(import.meta.dirname, "../../dist/unix-pass-mcp.cjs");
 export const KEYS = inject("keys");
 export const SEED = "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ";
 export const URI = `otpauth://totp/x?secret=${SEED}`;
+export const NO_SCOPE = { PASS_MCP_ALLOWED_PATHS: "" };
 export const WRITES = { PASS_MCP_ALLOW_WRITES: "1" };
 export const ALL_GATES = { ...WRITES, PASS_MCP_ALLOW_DESTRUCTIVE: "1", PASS_MCP_ALLOW_NETWORK: "1" };
 
 export function which(program) {
-  return execFileSync("sh", ["-c", 'command -v "$0"', program]).toString().trim();
+  const paths = process.env.PATH.split(":").map((folder) => join(folder, program));
+  return paths.find((path) => fs.existsSync(path));
 }
 
 export function isRunning(pid) {
@@ -47,7 +49,7 @@ export function withCalls(server, send) {
 }
 
 /** A real client of the built server. */
-export async function connect(env, { args = [BIN], options } = {}) {
+export async function connect(env, { args = [BIN], options, prepare } = {}) {
   const transport = new StdioClientTransport({ command: process.execPath, args, env, stderr: "pipe" });
   const client = new Client({ name: "test", version: "1" }, options);
   const server = { client, stderr: "" };
@@ -55,6 +57,7 @@ export async function connect(env, { args = [BIN], options } = {}) {
     server.stderr += chunk;
   });
   onTestFinished(() => client.close());
+  prepare?.(client);
   await client.connect(transport);
   // Listing makes the client check each result against its output schema.
   server.tools = (await client.listTools()).tools;
@@ -66,6 +69,8 @@ export async function connect(env, { args = [BIN], options } = {}) {
 
 /** A throwaway home with a keyring and a store that `pass` made. */
 export class World {
+  verdicts = new Map();
+
   constructor({ key = "alice", git = false, entries = {}, keyring = "user" } = {}) {
     // Not the system's own folder, which on macOS is too long for the agent's socket.
     this.home = fs.realpathSync(fs.mkdtempSync("/tmp/upm-"));
@@ -76,6 +81,7 @@ export class World {
       GNUPGHOME: this.path("gnupg"),
       PASSWORD_STORE_DIR: this.store,
       GIT_CONFIG_NOSYSTEM: "1",
+      PASS_MCP_ALLOWED_PATHS: "*",
     };
     onTestFinished(() => {
       spawnSync("gpgconf", ["--kill", "all"], { env: { ...this.env, PATH: process.env.PATH } });
@@ -152,12 +158,19 @@ export class World {
 
   /** The entry's bytes, as `pass` gives them. */
   show(name, encoding = "utf8") {
-    return this.run("pass", ["show", `./${name}`]).toString(encoding);
+    return this.judged("show", name, () => this.run("pass", ["show", `./${name}`])).toString(encoding);
+  }
+
+  /** The same file gets the same verdict, so each judge sees it once. */
+  judged(judge, name, verdict) {
+    const key = `${judge} ${this.read(`store/${name}.gpg`, "base64")}`;
+    if (!this.verdicts.has(key)) this.verdicts.set(key, verdict());
+    return this.verdicts.get(key);
   }
 
   recipientsOf(name) {
     const args = ["--batch", "--status-fd", "1", "--list-only", "-d", this.path(`store/${name}.gpg`)];
-    const status = spawnSync(which("gpg"), args, { env: this.env }).stdout.toString();
+    const status = this.judged("gpg", name, () => spawnSync(which("gpg"), args, { env: this.env }).stdout.toString());
     const ids = [...status.matchAll(/ENC_TO (\w+)/g)].map(([, id]) => id);
     return ids.map((id) => Object.keys(KEYS).find((key) => KEYS[key].id === id) ?? id).sort();
   }
@@ -194,7 +207,12 @@ export class World {
     return this.read("agent.log").match(/<- PKDECRYPT/g)?.length ?? 0;
   }
 
+  /** The line that ends each call. */
   audit() {
+    return this.auditLines().filter(({ ok }) => ok !== null);
+  }
+
+  auditLines() {
     return this.read(".local/state/unix-pass-mcp/audit.log")
       .split("\n")
       .filter(Boolean)
@@ -205,12 +223,29 @@ export class World {
     return { PASS_MCP_GRANTS: this.write("grants.toml", toml) };
   }
 
-  /** Stands in for the person at the dialog: types `answer`, or cancels. */
+  /** Stands in for the person at a dialog that wants a value: types `answer`, or cancels. */
   dialog(answer) {
-    this.write("answer", `${answer}\n`);
-    const body = `printf '%s\\n' "$@" > "$HOME/dialog"\n${answer === undefined ? "exit 1" : 'cat "$HOME/answer"'}`;
+    this.write("answer", answer === undefined ? "" : `${answer}\n`);
+    const typing = `printf '%s\\n' "$@" > "$HOME/dialog"; test -s "$HOME/answer" && cat "$HOME/answer"`;
+    const approving = `printf '%s\\n' "$@" "@@" >> "$HOME/questions"; test -f "$HOME/person" && . "$HOME/person"`;
+    const body = `case "$*" in *Deny*) ${approving};; *) ${typing};; esac`;
     for (const program of ["zenity", "osascript"]) this.script(`bin/${program}`, body);
     return { DISPLAY: ":77" };
+  }
+
+  /** Stands in for the person who is asked to approve: presses that button, after running `first`. */
+  person(button, first = "") {
+    const press = { deny: "exit 1", once: "echo Allow once", "ten minutes": "echo Allow for 10 minutes; exit 1" };
+    this.write("person", `${first}\n${press[button]}\n`);
+    return this.read("bin/zenity") ? { DISPLAY: ":77" } : this.dialog(undefined);
+  }
+
+  /** The dialog's arguments for each question so far, on one line. */
+  questions() {
+    return this.read("questions")
+      .split("@@\n")
+      .slice(0, -1)
+      .map((text) => text.replace(/\s+/g, " "));
   }
 
   /** A PATH with only these programs on it. */
@@ -228,6 +263,14 @@ export class World {
   cli(args, env = {}, input = "") {
     const options = { env: { ...this.env, ...env }, cwd: this.home, input, encoding: "utf8" };
     return spawnSync(process.execPath, [BIN, ...args], options);
+  }
+
+  /** As `cli`, but with a terminal. */
+  cliInTerminal(line) {
+    const command = `unix-pass-mcp() { '${process.execPath}' '${BIN}' "$@"; }; ${line}`;
+    const args =
+      process.platform === "darwin" ? ["-q", "/dev/null", "bash", "-c", command] : ["-qec", command, "/dev/null"];
+    return spawnSync("script", args, { env: { ...this.env, SHELL: which("bash") }, cwd: this.home, encoding: "utf8" });
   }
 
   startCli(args, env = {}) {

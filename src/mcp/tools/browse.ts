@@ -50,7 +50,7 @@ export const browseTools = [
     name: "grep",
     title: "Search inside entries",
     description:
-      "Decrypts every unsealed entry and gives the matching lines, which may be secrets. Needs confirm_decrypt_all. Prefer find. After a timeout, call it again to go on.",
+      "Decrypts every unsealed entry and gives the matching lines, which may be secrets; `skipped` counts the sealed. Needs confirm_decrypt_all. Prefer find. After a timeout, call it again to go on.",
     effect: "shows",
     input: {
       pattern: text.min(1).describe("POSIX basic regular expression"),

@@ -14,7 +14,7 @@ export const handoffTools = [
     effect: "requests",
     input: { grant, ...HttpRequest.shape },
     output: HttpResponse.shape,
-    run: (args, _, { grants, call }) => grants.request(args.grant, args, call),
+    run: (args, grants, { call }) => grants.request(args.grant, args, call),
   }),
   tool({
     name: "run_command",
@@ -24,7 +24,7 @@ export const handoffTools = [
     effect: "runs",
     input: { grant, params: z.record(text, text).default({}).describe("Values for the grant's parameters") },
     output: CommandResult.shape,
-    run: (args, _, { grants, call }) => grants.run(args.grant, args.params, call),
+    run: (args, grants, { call }) => grants.run(args.grant, args.params, call),
   }),
   tool({
     name: "ask_secret",

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { invalid } from "../../system/errors.ts";
-import { MAX_PASSWORD_LENGTH } from "../../system/settings.ts";
 import { Generated, Preview, Written } from "../../vault/results.ts";
-import { entryName, fieldName, number, off, text, texts, tool, yesNo } from "../tool.ts";
+import { entryName, fieldName, number, off, passwordLength, text, texts, tool, yesNo } from "../tool.ts";
 
 const force = off.describe("Replace all of an existing entry, fields and seed too");
 const otpUri = text.describe("otpauth://totp/ URI");
@@ -44,7 +43,7 @@ export const writeTools = [
     effect: "changes",
     input: {
       name: entryName,
-      length: z.int().min(1).max(MAX_PASSWORD_LENGTH).optional(),
+      length: passwordLength.optional(),
       no_symbols: off,
       in_place: off,
       force,

@@ -19,6 +19,8 @@ const Step = z.object({
 /** What a change is about to do, written down first so that the next server can finish or undo it. */
 export const Journal = z.object({
   version: z.literal(1),
+  /** Names the change in its commit and its record. */
+  id: z.string().regex(/^\w+$/).optional(),
   message: z.string(),
   steps: z.array(Step),
   /** Backups to destroy once the change has happened. */

@@ -2,6 +2,8 @@ import { type Call, uncancellable } from "../../system/call.ts";
 import { toPassError } from "../../system/errors.ts";
 import type { Files } from "../files.ts";
 import type { Backups } from "../history/backups.ts";
+import type { Changes } from "../history/changes.ts";
+import { withTrailer } from "../history/subjects.ts";
 import type { Repositories } from "../repositories.ts";
 import { BackingUp } from "./backing-up.ts";
 import { checkCommittable, commit, type PendingCommit, pendingCommits } from "./commit.ts";
@@ -13,7 +15,7 @@ import type { WorkFolder } from "./work-folder.ts";
 /** Drafts a change, and gives its commit message and what to report of it. */
 export type Plan<Result> = (draft: Draft) => Promise<{ message: string; result: Result }>;
 
-export type Changed<Result> = Result & { ok: true; committed: boolean };
+export type Changed<Result> = Result & { ok: true; committed: boolean; added_recipients?: string[] };
 
 function cannotRollBack(error: unknown): never {
   throw toPassError(error).about("The change failed part way. No entry is lost, and the next change will undo it.");
@@ -29,6 +31,7 @@ export class Transactions {
     private readonly work: WorkFolder,
     private readonly repositories: Repositories,
     private readonly backups: Backups,
+    private readonly changes: Changes,
   ) {
     this.lock = new Lock(work);
     this.backingUp = new BackingUp(files, work, backups);
@@ -47,15 +50,18 @@ export class Transactions {
     });
   }
 
-  run<Result>(draft: Draft, plan: Plan<Result>, call: Call): Promise<Changed<Result>> {
+  /** Undefined, with nothing changed, if the person must approve first. */
+  run<Result>(draft: Draft, plan: Plan<Result>, call: Call): Promise<Changed<Result> | undefined> {
     return this.exclusively(call, async (checkHeld) => {
       const { message, result } = await plan(draft);
       const unstoppable = uncancellable(call);
-      const journal: Journal = { version: 1, message, steps: [], discard: draft.discard };
+      const journal: Journal = { version: 1, id: call.record.id, message, steps: [], discard: draft.discard };
+      // git answers while gpg works.
+      const asking = pendingCommits(this.repositories, draft.steps, unstoppable);
+      const added = await draft.conclude();
+      if (!added) return undefined;
       let commits: PendingCommit[];
       try {
-        // git answers while gpg works.
-        const asking = pendingCommits(this.repositories, draft.steps, unstoppable);
         await draft.stage();
         commits = await asking;
         for (const pending of commits) checkCommittable(pending, call);
@@ -75,7 +81,8 @@ export class Transactions {
         await this.rollBack(journal).catch(cannotRollBack);
         throw error;
       }
-      return { ...result, ok: true, committed: await this.finish(journal, commits, unstoppable) };
+      const committed = await this.finish(journal, commits, unstoppable);
+      return { ...result, ok: true, committed, ...(added.length > 0 && { added_recipients: added }) };
     });
   }
 
@@ -97,12 +104,12 @@ export class Transactions {
     const warn = (error: unknown): void =>
       call.warn(`The change is saved, but tidying up after it failed. ${toPassError(error).message}`);
     const settling = this.work.settleFolders(journal.steps).catch(warn);
+    const saving = journal.steps.length > 0 && this.changes.save(journal).catch(warn);
     let committed = commits.length > 0;
     for (const pending of commits) {
-      if (await commit(this.files, pending, journal.message, call).catch(warn)) continue;
-      committed = false;
-      await this.backingUp.write(this.backingUp.planUncommitted(pending), call).catch(warn);
+      if (!(await commit(this.files, pending, withTrailer(journal), call).catch(warn))) committed = false;
     }
+    await saving;
     await settling;
     try {
       this.backups.discard(journal.discard);

@@ -11,14 +11,11 @@ const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
 const Backup = z.object({
   version: z.literal(1),
   name: z.string(),
-  /** `absent` notes that the entry was gone when it was created anew. It holds no secret and never expires. */
+  /** Only 1.0.0 wrote `absent`, which holds no version. */
   event: z.enum(["replaced", "removed", "absent"]),
   time: z.number(),
   /** The repository's newest commit at the time, which places the record among the commits. */
   head: z.string().optional(),
-  movedTo: z.string().optional(),
-  /** The git blob ID of the file that replaced it. */
-  next: z.string().optional(),
   /** The old file in base64, unless git holds it. */
   ciphertext: z.string().optional(),
   modified: z.number().optional(),
@@ -50,7 +47,7 @@ export class Backups {
     return join(this.stateDir, "kept", this.files.id());
   }
 
-  /** Oldest first. An ID is a file name, `TIME-NAMETAG-EVENT-TAG.json`, whose last tag is the new name's or random. */
+  /** Oldest first. An ID is a file name, `TIME-NAMETAG-EVENT-RANDOM.json`. */
   ids(name?: string): string[] {
     const tag = name === undefined ? "" : `-${nameTag(name)}-`;
     return namesIn(this.folder)
@@ -58,15 +55,10 @@ export class Backups {
       .sort();
   }
 
-  /** Knows which names have backups, and hands out IDs that sort after theirs even if the clock was set back. */
-  index(): { has(name: string): boolean; newId(name: string, event: Backup["event"], movedTo?: string): string } {
-    const ids = this.ids();
-    const tags = new Set(ids.flatMap((id) => id.split(/[-.]/)));
-    const time = Math.max(Date.now(), Number.parseInt(ids.at(-1) ?? "0", 10) + 1);
-    return {
-      has: (name) => tags.has(nameTag(name)),
-      newId: (name, event, movedTo = randomUUID()) => `${time}-${nameTag(name)}-${event}-${nameTag(movedTo)}.json`,
-    };
+  /** Hands out IDs that sort after those of all backups, even if the clock was set back. */
+  idMaker(): (name: string, event: Backup["event"]) => string {
+    const time = Math.max(Date.now(), Number.parseInt(this.ids().at(-1) ?? "0", 10) + 1);
+    return (name, event) => `${time}-${nameTag(name)}-${event}-${randomUUID().slice(-12)}.json`;
   }
 
   /** Undefined if the backup is damaged or has just gone. */

@@ -2,6 +2,13 @@
 
 const REENCRYPTION = "Reencrypt password store using new GPG id";
 
+/** Marks a commit as this product's, since its subject is the same as one by `pass`. */
+export const TRAILER = "Unix-Pass-MCP-Change";
+
+export function withTrailer({ message, id }: { message: string; id?: string | undefined }): string {
+  return id ? `${message}\n\n${TRAILER}: ${id}` : message;
+}
+
 function recipients(ids: string[], folder: string): string {
   return `${ids.join(", ")}${folder && ` (${folder})`}`;
 }

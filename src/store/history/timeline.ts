@@ -3,57 +3,45 @@ import { blobId } from "../../git/commit.ts";
 import { fileHistory, log, readBlob } from "../../git/history.ts";
 import type { Call } from "../../system/call.ts";
 import { sha256 } from "../../system/text.ts";
+import { Ciphertext } from "../ciphertext.ts";
+import { MAX_FILE_BYTES } from "../files.ts";
 import type { Store } from "../store.ts";
-import { type Backup, type Backups, bytesOf } from "./backups.ts";
+import { type Backup, bytesOf } from "./backups.ts";
+import { TRAILER } from "./subjects.ts";
 
 export interface Version {
-  kind: "version";
   revision: string;
   date: string;
   subject: string;
   blob: string;
-  /** The blob that a tool replaced it with, for a backup. */
-  next?: string | undefined;
   isCommit: boolean;
-  read(): Promise<Buffer>;
+  /** Whether a later commit that this product did not make touched the entry. */
+  isPastOthersCommit?: boolean;
+  read(): Promise<Ciphertext>;
 }
-
-/** `absent` says only that the entry was not there. If no removal precedes it, someone else took the entry away. */
-export type Moment = Version | { kind: "removal"; commit?: string; movedTo?: string | undefined } | { kind: "absent" };
 
 /** Its revision comes from its bytes, so it stays the same when the present version becomes a backup. */
-function localVersion(bytes: Buffer, modified: number, subject: string, like: string | undefined): Version {
-  const [revision, date] = [`local-${sha256(bytes).slice(0, 16)}`, new Date(modified).toISOString()];
-  const read = async (): Promise<Buffer> => bytes;
-  return { kind: "version", revision, date, subject, blob: blobId(bytes, like), isCommit: false, read };
-}
-
-function momentsOf(backups: Backups, id: string, backup: Backup, like: string | undefined): Moment[] {
-  const bytes = bytesOf(backup);
-  if (!bytes) return [{ kind: "absent" }];
-  const version = localVersion(bytes, backup.modified ?? backup.time, "Version kept outside git.", like);
-  version.next = backup.next;
-  // Read again when needed, so that a long history is never in memory at once.
-  version.read = async () => bytesOf(backups.read(id)!)!;
-  return backup.event === "removed" ? [{ kind: "removal", movedTo: backup.movedTo }, version] : [version];
+function localVersion(file: Ciphertext, subject: string, like: string | undefined): Version {
+  const [revision, date] = [`local-${sha256(file.bytes).slice(0, 16)}`, file.modified.toISOString()];
+  return { revision, date, subject, blob: blobId(file.bytes, like), isCommit: false, read: async () => file };
 }
 
 /** A backup that a commit next to it also holds is one version, not two. */
-function withoutRepeats(moments: Moment[]): Moment[] {
-  const result: Moment[] = [];
-  for (const moment of moments) {
+function withoutRepeats(versions: Version[]): Version[] {
+  const result: Version[] = [];
+  for (const version of versions) {
     const newer = result.at(-1);
-    if (moment.kind !== "version" || newer?.kind !== "version" || newer.blob !== moment.blob) result.push(moment);
-    else if (moment.isCommit && !newer.isCommit) result[result.length - 1] = moment;
+    if (newer?.blob !== version.blob) result.push(version);
+    else if (version.isCommit && !newer.isCommit) result[result.length - 1] = version;
   }
   return result;
 }
 
-/** All that is known of one entry, newest first: the present, its commits and its backups. */
-export async function timeline(store: Store, name: EntryName, call: Call): Promise<Moment[]> {
+/** Every version of one entry, newest first: the present one, those in git, and backups. */
+export async function timeline(store: Store, name: EntryName, call: Call): Promise<Version[]> {
   const { files, repositories, backups } = store;
   const path = files.pathOf(name);
-  const present = files.read(path);
+  const present = files.hasEntry(name) ? files.entry(name, MAX_FILE_BYTES) : undefined;
   const folder = repositories.holding(path);
   const repository = repositories.at(folder ?? "", call);
   const commits = folder === undefined ? [] : await fileHistory(repository, relativeTo(folder, path));
@@ -68,17 +56,25 @@ export async function timeline(store: Store, name: EntryName, call: Call): Promi
     return (place < 0 ? all.length : place) - 0.5;
   };
 
-  const placed = commits.map(({ hash, blob, ...commit }): [number, Moment[]] => {
-    if (blob === undefined) return [places.get(hash)!, [{ kind: "removal", commit: hash }]];
-    const read = (): Promise<Buffer> => readBlob(repository, blob);
-    return [places.get(hash)!, [{ kind: "version", revision: hash, ...commit, blob, isCommit: true, read }]];
-  });
+  const placed: [number, Version][] = [];
+  for (const { hash, blob, date, subject } of commits) {
+    if (blob === undefined) continue;
+    const read = async (): Promise<Ciphertext> =>
+      new Ciphertext(name, await readBlob(repository, blob), new Date(date));
+    placed.push([places.get(hash)!, { revision: hash, date, subject, blob, isCommit: true, read }]);
+  }
   for (const id of ids) {
     const backup = backups.read(id);
-    if (backup) placed.push([placeOf(backup), momentsOf(backups, id, backup, like)]);
+    if (!backup?.ciphertext) continue;
+    const fileOf = (it: Backup): Ciphertext => new Ciphertext(name, bytesOf(it)!, new Date(it.modified ?? it.time));
+    const version = localVersion(fileOf(backup), "Version kept outside git.", like);
+    // Read again when needed, so that a long history is never in memory at once.
+    placed.push([placeOf(backup), { ...version, read: async () => fileOf(backups.read(id)!) }]);
   }
-  const now: Moment = present
-    ? localVersion(present.bytes, present.modified.getTime(), "Present version, not in git.", like)
-    : { kind: "absent" };
-  return withoutRepeats([now, ...placed.sort(([a], [b]) => a - b).flatMap(([, moments]) => moments)]);
+  const newestByOthers = places.get(commits.find(({ body }) => !body.includes(TRAILER))?.hash ?? "") ?? all.length;
+  const past = placed
+    .sort(([a], [b]) => a - b)
+    .map(([place, it]) => ({ ...it, isPastOthersCommit: place > newestByOthers }));
+  const now = present && localVersion(present, "Present version, not in git.", like);
+  return withoutRepeats(now ? [now, ...past] : past);
 }

@@ -4,6 +4,7 @@ import { isPaused } from "../../git/state.ts";
 import { status } from "../../git/status.ts";
 import type { KeyState } from "../../gpg/agent.ts";
 import { type Problem, problemOf } from "../../system/errors.ts";
+import { describeAccess, describeAsking } from "../access.ts";
 import type { Context } from "../context.ts";
 import { checkAgent, checkGpg, checkKeys, checkPinentry } from "./keys.ts";
 import { checkStore } from "./store.ts";
@@ -38,11 +39,6 @@ export interface Verdict {
   problems: Problem[];
 }
 
-function checkSettings({ settings: { gates, scope } }: Examination): string {
-  const open = Object.entries(gates).flatMap(([gate, isOpen]) => (isOpen ? gate : []));
-  return `open gates: ${open.join(", ") || "none"}; scope: ${scope?.map(({ text }) => text).join(", ") ?? "every entry"}`;
-}
-
 async function checkGit({ store, facts, report, call }: Examination): Promise<string | undefined> {
   if (!facts.exists) return undefined;
   if (store.repositories.holding("") === undefined) return "no repository; replaced versions are kept for 30 days";
@@ -58,8 +54,8 @@ async function checkGit({ store, facts, report, call }: Examination): Promise<st
   return `branch ${state.branch}, ${state.upstream ? `upstream ${state.upstream}` : "no upstream"}`;
 }
 
-function checkGrep({ programs, report }: Examination): undefined {
-  if (!programs.find("grep")) report("grep was not found.", "Install it, for the grep tool.");
+function checkGrep({ machine, report }: Examination): undefined {
+  if (!machine.find("grep")) report("grep was not found.", "Install it, for the grep tool.");
 }
 
 function checkAuditLog({ policy: { audit } }: Examination): string {
@@ -68,7 +64,8 @@ function checkAuditLog({ policy: { audit } }: Examination): string {
 }
 
 export const CHECKS: Check[] = [
-  { topic: "settings", examine: checkSettings },
+  { topic: "settings", examine: (context) => describeAccess(context).join(" ") },
+  { topic: "approvals", examine: describeAsking },
   { topic: "gpg", examine: checkGpg },
   { topic: "store", examine: checkStore, isQuick: true },
   { topic: "agent", examine: checkAgent, isQuick: true },
@@ -102,6 +99,10 @@ export async function runChecks(context: Context, checks: Check[]): Promise<[Ver
   return [verdicts, facts];
 }
 
-export async function diagnose(context: Context, more: Check[]): Promise<Verdict[]> {
-  return (await runChecks(context, [...CHECKS, ...more]))[0];
+/** Runs every check, and last that of the grants, which lie above the vault. */
+export async function diagnose(
+  context: Context,
+  checkGrants: (report: Examination["report"]) => Promise<string>,
+): Promise<Verdict[]> {
+  return (await runChecks(context, [...CHECKS, { topic: "grants", examine: ({ report }) => checkGrants(report) }]))[0];
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { remotes } from "../../git/remote.ts";
 import { opensWithoutAsking, type Pinentry } from "../../gpg/agent.ts";
+import { toPassError } from "../../system/errors.ts";
 import type { Context } from "../context.ts";
 import type { Gives, StoreInfo } from "../results.ts";
 import { CHECKS, runChecks } from "./checks.ts";
@@ -16,14 +17,13 @@ function passVersion(script: string | undefined): string | null {
 
 /** Describes the set-up, however broken it is, without decrypting anything. */
 export async function describeStore(context: Context): Gives<typeof StoreInfo> {
-  const { settings, programs, store, agent } = context;
+  const { settings, machine, store, agent } = context;
+  const warn = (error: unknown): void => context.call.warn(toPassError(error).message);
   const isRepository = store.files.findRoot() !== undefined && store.repositories.holding("") !== undefined;
   const [[verdicts, facts], pinentry, gitRemotes] = await Promise.all([
     runChecks(context, QUICK_CHECKS),
     agent.pinentry().catch(() => NO_PINENTRY),
-    isRepository
-      ? remotes(store.repositories.at("", context.call)).catch(() => context.call.warn("git could not be run."))
-      : [],
+    isRepository ? remotes(store.repositories.at("", context.call)).catch(warn) : [],
   ]);
   const unlocked = facts.keyStates.some(opensWithoutAsking);
   if (!unlocked && !pinentry.usable && facts.keyStates.includes("locked")) {
@@ -38,8 +38,8 @@ export async function describeStore(context: Context): Gives<typeof StoreInfo> {
     signing_key_fingerprints: settings.signingKeys,
     gpg_agent_available: facts.hasAgent,
     // No child of the server is ever given a terminal.
-    pinentry: { ...pinentry, has_tty: false, has_display: programs.hasDesktop },
-    pass_version: passVersion(programs.find("pass")),
+    pinentry: { ...pinentry, has_tty: false, has_display: machine.hasDesktop },
+    pass_version: passVersion(machine.find("pass")),
     umask: settings.umask.toString(8).padStart(3, "0"),
     git_remotes: gitRemotes ?? [],
     gates: settings.gates,

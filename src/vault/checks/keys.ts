@@ -1,5 +1,4 @@
 import type { Key } from "../../gpg/keyring.ts";
-import { recipientKeyIds } from "../../gpg/packets.ts";
 import { hasCode, problemOf } from "../../system/errors.ts";
 import { statOf } from "../../system/files.ts";
 import { quote } from "../../system/text.ts";
@@ -25,7 +24,7 @@ export async function checkAgent(examination: Examination): Promise<string | und
   }
   facts.hasAgent = true;
   const sample = await firstOwnEntry(examination, facts.names);
-  if (sample) facts.keyStates = await agent.statesAmong(recipientKeyIds(sample.bytes), call);
+  if (sample) facts.keyStates = await agent.statesFor(sample.bytes, call);
   return "gpg-agent answers";
 }
 
@@ -62,12 +61,12 @@ export async function checkKeys(examination: Examination): Promise<string | unde
   return `${listed.size} recipient(s); your key is ${facts.keyStates[0] ?? "not yet in use"}`;
 }
 
-export async function checkPinentry({ agent, programs, facts, report }: Examination): Promise<string | undefined> {
+export async function checkPinentry({ agent, machine, facts, report }: Examination): Promise<string | undefined> {
   if (!facts.exists || !facts.hasAgent) return undefined;
   const { program, kind, usable } = await agent.pinentry();
   const summary = `${program ?? "none"} (${kind})`;
   if (usable) return summary;
-  const isNeeded = facts.keyStates.some((state) => state !== "unprotected") || (programs.hasDesktop && kind === "tty");
+  const isNeeded = facts.keyStates.some((state) => state !== "unprotected") || (machine.hasDesktop && kind === "tty");
   if (!isNeeded) return `${summary}; not needed for a key with no passphrase`;
   const causes = { tty: "works only in a terminal, which the server does not have", missing: "is missing" };
   const cause = kind === "tty" || kind === "missing" ? causes[kind] : "has no desktop to open on";

@@ -22,13 +22,23 @@ export function startProblems({ settings: { umask, allowUnsafe }, store }: Conte
   return problems;
 }
 
-export function globProblems({ settings: { scope = [], seals } }: Context, names: string[]): Problem[] {
-  const fix = "A glob must match whole entry names: for a folder, write FOLDER/*.";
-  const lists = { PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals };
-  return Object.entries(lists).flatMap(([variable, globs]) => {
-    const idle = globs.filter((glob) => !names.some((name) => glob.matches(name)));
+/** An exclusion from the scope is judged only for a person: whether it matches tells of hidden entries. */
+function globProblemsAmong({ settings: { scope, seals, asks }, policy }: Context, all: string[]): Problem[] {
+  const names = policy.servesPerson ? all : all.filter(policy.scope.has);
+  const fix = "Check its spelling. In a scope, a folder is written FOLDER/*.";
+  const lists = { PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals, PASS_MCP_ASK_PATHS: scope && asks };
+  return Object.entries(lists).flatMap(([variable, list]) => {
+    const judged = list?.globs.filter(
+      (glob) => glob.text !== "*" && (policy.servesPerson || list !== scope || !glob.excludes),
+    );
+    const idle = judged?.filter((glob) => !names.some((name) => glob.matches(name))) ?? [];
     return idle.map(({ text }) => ({ cause: `${quote(text)} in ${variable} matches nothing.`, fix }));
   });
+}
+
+/** The globs in the settings that match no entry. */
+export async function globProblems(context: Context): Promise<Problem[]> {
+  return globProblemsAmong(context, (await walk(context.store.files, "", context.call)).entries);
 }
 
 function checkRecipientLists({ store, policy, settings, facts, report, call }: Examination, found: Contents): void {
@@ -64,7 +74,7 @@ export async function checkStore(examination: Examination): Promise<string> {
   const found = await walk(store.files, "", call);
   const entries = found.entries.filter(scope.has);
   facts.names = entries.filter(isListed);
-  for (const { cause, fix } of globProblems(examination, entries)) report(cause, fix);
+  for (const { cause, fix } of globProblemsAmong(examination, found.entries)) report(cause, fix);
   const note = (paths: string[], cause: string, fix: string): void => {
     if (paths.length > 0) report(`${cause}: ${quoteSome(paths)}.`, fix);
   };
@@ -74,7 +84,11 @@ export async function checkStore(examination: Examination): Promise<string> {
   note(found.unreadable.filter(scope.covers), "These folders cannot be listed", "Check their permissions.");
   note(invalid, "These names cannot be used", "Rename them with `pass mv`.");
   checkRecipientLists(examination, found);
-  if (store.wasInterrupted())
-    report("A change was interrupted.", "No entry is lost: the next change will finish or undo it.");
+  try {
+    if (store.wasInterrupted())
+      report("A change was interrupted.", "No entry is lost: the next change will finish or undo it.");
+  } catch (error) {
+    report(problemOf(error).cause, problemOf(error).fix);
+  }
   return `${settings.storeDir}, ${facts.names.length} entries in scope`;
 }

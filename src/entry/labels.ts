@@ -1,0 +1,28 @@
+import { fold } from "../system/text.ts";
+
+/** In order of preference. */
+export const USERNAME_FIELDS = ["login", "username", "user", "email"];
+
+const OTHER_LABELS = `url website uri link host hostname server port database domain name title account identity handle
+  mail e-mail phone id password pass secret pin passphrase key token note notes comment comments description tags
+  otp otpauth totp otp_secret otp_type otp_digits otp_period otp_algorithm otp_counter recovery recovery_code
+  recovery_codes backup_codes api_key apikey api_token client_id client_secret access_key secret_key refresh_token
+  security_question security_answer question answer number card card_number cardholder cvv cvc expiry expires iban bic
+  autotype type`;
+
+const WELL_KNOWN = new Set([...USERNAME_FIELDS, ...OTHER_LABELS.split(/\s+/)].map(spelling));
+
+function spelling(label: string): string {
+  return fold(label).replace(/[ -]/g, "_");
+}
+
+/** Whether a field name is one that people and apps commonly use, and so is no part of a secret. */
+export function isWellKnownLabel(key: string): boolean {
+  return WELL_KNOWN.has(spelling(key));
+}
+
+/** Whether a key looks like a label. Free text with a colon in it is a field too, and its key may be a secret. */
+export function isLabel(key: string): boolean {
+  const isShort = /^[\p{L}\p{M}\d_ -]{1,32}$/u.test(key.normalize("NFC")) && key.split(/ +/).length <= 3;
+  return isShort && /\p{L}/u.test(key) && key.replace(/\D/g, "").length <= 2;
+}

@@ -1,0 +1,191 @@
+import { isLabel } from "../entry/labels.ts";
+import type { EntryName } from "../entry/names.ts";
+import type { Call } from "../system/call.ts";
+import { PassError } from "../system/errors.ts";
+import { quote } from "../system/text.ts";
+import type { Approvals } from "./approvals.ts";
+import type { AuditLog } from "./audit.ts";
+import type { Gates } from "./gates.ts";
+import type { Levels } from "./levels.ts";
+import { Outline } from "./outline.ts";
+import type { Concern } from "./questions.ts";
+import type { Scope } from "./scope.ts";
+
+/** The gate for each kind of step. The last two set a folder's recipients, or take them along with it. */
+const GATES = {
+  write: "write",
+  copy: "write",
+  reencrypt: "destructive",
+  remove: "destructive",
+  folder: "destructive",
+  copyFolder: "write",
+} as const;
+
+function isOfFolder({ kind }: Intent): boolean {
+  return kind === "folder" || kind === "copyFolder";
+}
+
+/** One thing that a change is about to do. */
+export interface Intent {
+  kind: keyof typeof GATES;
+  /** An entry, or for the last two kinds a folder. */
+  name: string;
+  /** The entry whose value is copied. */
+  from?: EntryName;
+  /** The field names that an edit was given. */
+  fields?: string[];
+  /** The keys that could not read this secret, or in this folder, and then can. */
+  gained?: string[];
+  /** Whether the caller gets to see the new password. */
+  isShown?: boolean;
+  /** Whether the caller's choices leave a generated password easy to guess. */
+  isGuessable?: boolean;
+  /** Whether an old version comes back from before a change that this product did not make. */
+  isPastOthers?: boolean;
+}
+
+export interface Rules {
+  scope: Scope;
+  levels: Levels;
+  gates: Gates;
+  approvals: Approvals;
+  audit: AuditLog;
+}
+
+/** The right to begin one call's change. `check` judges each step of it, and `conclude` the whole. */
+export class ChangePermit {
+  /** What the change needs approved, and whether the person has. */
+  private asked: { concerns: Concern[]; isApproved: boolean } | undefined;
+
+  constructor(
+    private readonly rules: Rules,
+    private readonly call: Call,
+    /** Whether the new value is typed by the user. Only then may an entry change that a grant uses. */
+    private readonly isByUser: boolean,
+  ) {}
+
+  /** Throws if the step is never allowed. */
+  check(intent: Intent): void {
+    const [{ kind, name, from = name, fields = [] }, { scope, levels, gates }] = [intent, this.rules];
+    gates.check(GATES[kind]);
+    if (isOfFolder(intent)) return void scope.checkFolder(name);
+    for (const each of [from, name]) scope.check(each);
+    if (kind === "reencrypt") return;
+    // If the model could change what a grant sends, it could have the masker confirm its guesses.
+    const granted = [from, name].find((each) => levels.isGranted(each));
+    if (granted && !this.isByUser) {
+      throw new PassError("sealed", `A grant uses ${quote(granted)}.`, "Only the user can change it: call ask_secret.");
+    }
+    if (levels.of(from) !== "sealed") return;
+    if (levels.of(name) !== "sealed") {
+      throw new PassError("sealed", `${quote(from)} is sealed and its new name would not be.`, "Choose a sealed name.");
+    }
+    // Free text with a colon in it is a field too, so a call that names any key could test guesses at that text.
+    if (!fields.every(isLabel)) {
+      const cause = `${quote(name)} is sealed, and that field name could be part of its value.`;
+      throw new PassError("sealed", cause, "Give a plain label: up to three words, with at most two digits.");
+    }
+  }
+
+  /**
+   * True if the whole change may go ahead, and then it is in the audit log. False if the person must approve first:
+   * give up the lock, call `ask`, and draft it again.
+   */
+  conclude(intents: Intent[]): boolean {
+    const { levels, approvals, audit } = this.rules;
+    const concerns = this.concernsOf(intents);
+    if (concerns.length > 0 && !this.asked) this.asked = { concerns, isApproved: false };
+    if (concerns.length > 0 && !this.asked!.isApproved) return false;
+    if (concerns.length > 0 && JSON.stringify(concerns) !== JSON.stringify(this.asked!.concerns)) {
+      throw new PassError(
+        "conflict",
+        "The store changed while the user was asked, so nothing was changed.",
+        "Try again.",
+      );
+    }
+    for (const { from, name } of intents)
+      if (from && from !== name && levels.isAsked(from)) approvals.noteCopy(from, name);
+    const shown = intents.filter(({ isShown }) => isShown).map(({ name }) => name);
+    const gained = [...new Set(intents.flatMap((intent) => intent.gained ?? []))];
+    Object.assign(this.call.record, shown.length > 0 && { names: shown }, gained.length > 0 && { to: gained });
+    const touched = intents.filter((intent) => !isOfFolder(intent)).flatMap(({ from, name }) => [from ?? name, name]);
+    audit.begin({ ...this.call.record, changed: [...new Set(touched)] });
+    return true;
+  }
+
+  /** For a pull or a push, which can touch and name any entry. Throws unless the scope holds them all. */
+  concludeSync(): void {
+    this.rules.gates.check("network");
+    this.rules.scope.checkFolder("");
+    this.rules.audit.begin(this.call.record);
+  }
+
+  /** Returns if the person approves what `conclude` found. Otherwise throws. */
+  async ask(): Promise<void> {
+    await this.rules.approvals.toChange(this.asked!.concerns, this.call);
+    this.asked!.isApproved = true;
+  }
+
+  /** Whether nothing about the change, not even that it changed nothing, may depend on this entry's value. */
+  mustConceal(name: string): boolean {
+    return this.rules.levels.of(name) !== "open";
+  }
+
+  outline(name: EntryName, plaintext: Buffer): Outline {
+    return new Outline(this.rules.levels, name, plaintext);
+  }
+
+  /** Each of these gives a secret away. */
+  private concernsOf(intents: Intent[]): Concern[] {
+    const { levels, gates, approvals } = this.rules;
+    const isAnyAsked = intents.some(({ name }) => levels.isAsked(name));
+    const isSeen = isAnyAsked ? approvals.standingFor() : () => undefined;
+    const isSeenWhole = isAnyAsked ? approvals.standingFor("all") : () => undefined;
+    const guardsAll = !gates.isOpen("destructive");
+    const concerns: Concern[] = [];
+    const note = (
+      isOfConcern: (intent: Intent) => unknown,
+      make: (names: string[], found: Intent[]) => Concern,
+    ): void => {
+      const found = intents.filter(isOfConcern);
+      if (found.length > 0) concerns.push(make([...new Set(found.map(({ from, name }) => from ?? name))], found));
+    };
+    const keysOf = (found: Intent[]): string[] => [...new Set(found.flatMap(({ gained }) => gained!))];
+    const mustAskToSee = (name: string): boolean => levels.of(name) === "asked" && !isSeenWhole(name);
+
+    note(
+      (it) => !isOfFolder(it) && it.gained?.length && (guardsAll || this.mustConceal(it.from ?? it.name)),
+      (names, found) => ({ kind: "share", names, keys: keysOf(found) }),
+    );
+    note(
+      (it) => isOfFolder(it) && it.gained?.length && (guardsAll || levels.guardsAnyIn(it.name)),
+      (names, found) => ({ kind: "shareFolder", names, keys: keysOf(found) }),
+    );
+    // A name that the person has approved for a while is not asked, for that while.
+    note(
+      ({ from, name }) =>
+        from &&
+        from !== name &&
+        levels.isAsked(from) &&
+        (!levels.isAsked(name) || (isSeen(name) && !isSeenWhole(from))),
+      (names, found) => ({ kind: "unask", names, to: found.map(({ name }) => name) }),
+    );
+    note(
+      ({ name, isPastOthers }) => isPastOthers && (levels.mayDiffer || isSeen(name)),
+      (names) => ({ kind: "restore", names }),
+    );
+    note(
+      ({ name, isGuessable, isShown }) => isGuessable && !isShown && this.mustConceal(name),
+      (names) => ({ kind: "guessable", names }),
+    );
+    note(
+      ({ name, isShown }) => isShown && mustAskToSee(name),
+      (names) => ({ kind: "see", sight: "password", names }),
+    );
+    note(
+      ({ name, fields }) => fields?.every(isLabel) === false && mustAskToSee(name),
+      (names) => ({ kind: "see", sight: "labels", names }),
+    );
+    return concerns;
+  }
+}

@@ -1,0 +1,76 @@
+import pLimit from "p-limit";
+import { type Call, inQueue } from "../system/call.ts";
+import { type Answer, askToApprove, dialogProgram, type Prompt } from "../system/dialog.ts";
+import { hasCode, PassError } from "../system/errors.ts";
+import type { Programs } from "../system/programs.ts";
+
+const QUIET_MS = 60_000;
+const REFUSALS_IN_A_ROW = 3;
+
+export interface Question extends Prompt {
+  /** The same for two questions that ask the same. */
+  key: string;
+  offersTenMinutes: boolean;
+  /** Whether an answer to an earlier question has settled this one while it waited. */
+  isSettled(): boolean;
+  /** What to tell the model if nobody can be asked. */
+  otherwise(): string;
+}
+
+function notApproved(cause: string): PassError {
+  return new PassError(
+    "not_approved",
+    cause,
+    "Do not ask again or look for another way. Tell the user what you need it for.",
+  );
+}
+
+/** Puts questions to the person: one at a time, and not again and again. */
+export class Person {
+  private readonly inTurn = pLimit(1);
+  /** When each question was last refused. */
+  private readonly refused = new Map<string, number>();
+  private inARow = 0;
+
+  constructor(private readonly programs: Programs) {}
+
+  /** Calls `onApproval` before the next question is put. Throws `not_approved`, or `approval_required`. */
+  ask(question: Question, call: Call, onApproval: (answer: Answer) => void = () => {}): Promise<void> {
+    return inQueue(this.inTurn, call, async () => {
+      if (question.isSettled()) return;
+      for (const [key, at] of this.refused) if (performance.now() - at >= QUIET_MS) this.refused.delete(key);
+      if (this.refused.has(question.key) || (this.refused.size > 0 && this.inARow >= REFUSALS_IN_A_ROW)) {
+        throw notApproved("The user has just refused, so they were not asked again.");
+      }
+      const reply = await this.put(question, call);
+      if (!reply)
+        throw new PassError(
+          "approval_required",
+          "This needs the user's approval, and there is no way to ask them here.",
+          question.otherwise(),
+        );
+      if (reply.answer === "deny") {
+        this.refused.set(question.key, performance.now());
+        this.inARow++;
+        throw notApproved("The user refused, or did not answer.");
+      }
+      this.inARow = 0;
+      call.record.approved = `${reply.by}, ${reply.answer}`;
+      onApproval(reply.answer);
+    });
+  }
+
+  /** Undefined if there is no way to ask. A dialog comes first, since a host may answer a form without a person. */
+  private async put(question: Question, call: Call): Promise<{ by: string; answer: Answer } | undefined> {
+    try {
+      const { programs } = this;
+      if (dialogProgram(programs))
+        return { by: "dialog", answer: await askToApprove(programs, question, question.offersTenMinutes, call) };
+    } catch (error) {
+      if (!hasCode(error, "no_display", "no_dialog")) return { by: "dialog", answer: "deny" };
+    }
+    if (!call.askByForm) return undefined;
+    const isApproved = await call.askByForm([question.title, "", ...question.lines].join("\n")).catch(() => false);
+    return { by: "form", answer: isApproved ? "once" : "deny" };
+  }
+}

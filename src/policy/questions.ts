@@ -1,0 +1,91 @@
+// The words that a person reads before approving. A caller chooses among them, and writes none.
+import type { CallRecord } from "../system/call.ts";
+import { nameLines } from "../system/dialog.ts";
+import { printable, shellWord } from "../system/text.ts";
+
+/** What of an entry the model would see. */
+const SIGHTS = {
+  password: "SEE the password of",
+  login: "SEE the password and one-time codes of",
+  code: "SEE a one-time code of",
+  seed: "SEE the seed that makes every one-time code of",
+  field: "SEE a field of",
+  labels: "SEE the field names of",
+  all: "SEE everything in",
+  search: "SEE matching lines, passwords included, of",
+  health: "LEARN which passwords are weak or reused, of",
+};
+
+export type Sight = keyof typeof SIGHTS;
+
+/** One thing that needs approval. */
+export type Concern = { names: string[] } & (
+  | { kind: "see"; sight: Sight; origins?: string[] }
+  | { kind: "share"; keys: string[] }
+  | { kind: "shareFolder"; keys: string[] }
+  | { kind: "unask"; to: string[] }
+  | { kind: "guessable" }
+  | { kind: "restore" }
+);
+
+const NAMES_SHOWN = 4;
+const TO_THE_MODEL = "What it sees goes to its AI provider, and stays in the chat.";
+
+function listed(names: string[]): string[] {
+  const more = names.length > NAMES_SHOWN ? [`      and ${names.length - NAMES_SHOWN} more`] : [];
+  return [...names.slice(0, NAMES_SHOWN).flatMap(nameLines), ...more];
+}
+
+function entries(action: string, names: string[]): string[] {
+  return [`${action} ${names.length === 1 ? "this entry" : `${names.length} entries`}:`, ...listed(names)];
+}
+
+function linesFor(concern: Concern): string[] {
+  const { names } = concern;
+  switch (concern.kind) {
+    case "see": {
+      const copied = concern.origins?.length ? ["Take care: it put there what was in", ...listed(concern.origins)] : [];
+      return [
+        ...entries(SIGHTS[concern.sight], names),
+        ...copied,
+        concern.sight === "health" ? "It sees no password." : TO_THE_MODEL,
+      ];
+    }
+    case "share":
+      return [...entries("SHARE", names), "with a key that cannot read it now, for good:", ...listed(concern.keys)];
+    case "shareFolder":
+      return [
+        "SHARE all that is saved from now on in",
+        ...listed(names.map((name) => `${name}/`)),
+        "with",
+        ...listed(concern.keys),
+      ];
+    case "unask":
+      return [...entries("MOVE or COPY", names), "to where you would not be asked about it:", ...listed(concern.to)];
+    case "guessable":
+      return [...entries("SET a password short enough for it to guess, in", names)];
+    case "restore":
+      return [
+        ...entries("RESTORE an old version of", names),
+        "It was changed or moved since by other means.",
+        "If you hid it, this would bring it back within reach.",
+      ];
+  }
+}
+
+/** One question for all the concerns of a call. */
+export function questionFor(client: string, concerns: Concern[]): { title: string; lines: string[] } {
+  // The client names itself, so its name gets no room for a sentence or a tag.
+  const who = printable(client.replace(/[<>&]/g, "").slice(0, 40));
+  const parts = concerns.flatMap((concern, index) => [...(index > 0 ? ["", "and to"] : []), ...linesFor(concern)]);
+  return { title: "Allow this in your password store?", lines: [`The AI assistant in ${who} wants to`, "", ...parts] };
+}
+
+/** How the person can make a call's change with `pass`. */
+export function withPass({ action, name, dst }: CallRecord): string {
+  const [entry, target] = [shellWord(name ?? ""), shellWord(String(dst))];
+  if (action === "mv" || action === "cp") return `\`pass ${action} -- ${entry} ${target}\``;
+  if (action === "init" || action === "reencrypt") return `\`pass init${name ? ` -p ${entry}` : ""} KEY...\``;
+  if (action === "restore") return "`pass git log` and `pass git checkout`, if the store has git";
+  return `\`pass ${action === "generate" ? "generate -i" : "edit"} -- ${entry}\``;
+}
