@@ -53,7 +53,7 @@ describe("with no scope", () => {
 
 test("a scope is standing permission, and exclusions and folder names hold", async () => {
   const world = new World({ entries: { ...entries, "vault/a/b": "sealed\n" } });
-  const env = { ...world.person("once"), PASS_MCP_ALLOWED_PATHS: "*,!bank/*", PASS_MCP_SEALED_PATHS: "vault" };
+  const env = { ...world.person("once"), PASS_MCP_ALLOWED_PATHS: "*,!bank/*", PASS_MCP_SEALED_PATHS: "vault,bank/x" };
   const { ok, error, client } = await world.serve(env);
   expect(await ok("grep", SEARCH)).toMatchObject({ matches: [{ name: "web/a" }], skipped: 1 });
   await error("path_not_allowed", "show", { name: "bank/x" });
@@ -137,10 +137,10 @@ describe("a dialog", () => {
     const beats = [];
     const waiting = ok("cp", { src: "bank/y", dst: "web/y" }, { onprogress: (beat) => beats.push(beat.progress) });
     await expect.poll(() => beats.length, { timeout: 20_000 }).toBeGreaterThan(1);
-    for (const server of [{ ok }, other]) await server.ok("edit", { name: "bank/y", password: "new" });
+    for (const server of [{ ok }, other]) await server.ok("edit", { name: "web/a", password: "new" });
     world.write("done", "");
     await waiting;
-    expect([world.show("web/y"), beats[1] > beats[0], world.questions().length]).toEqual(["new\n", true, 1]);
+    expect([world.show("web/y"), beats[1] > beats[0], world.questions().length]).toEqual(["secret-y\n", true, 1]);
   });
 
   test("that fails approves nothing, and names stay text", async () => {
@@ -242,7 +242,7 @@ test("an approval for one entry does not pass for another that is copied to its 
   const { ok, error } = await world.serve({ ...NO_SCOPE, ...WRITES });
   await ok("cp", { src: "bank/x", dst: "web/early" });
   world.cliInTerminal("unix-pass-mcp allow 'web/*'");
-  expect(await error("approval_required", "show", { name: "web/early" })).toContain("allow '*'");
+  expect(await error("approval_required", "show", { name: "web/early" })).toContain("allow 'web/early,bank/x'");
   await error("approval_required", "cp", { src: "bank/x", dst: "web/late" });
   await ok("mv", { src: "web/a", dst: "web/b" });
 
@@ -251,7 +251,22 @@ test("an approval for one entry does not pass for another that is copied to its 
   await asking.ok("show", { name: "forum" });
   expect(world.questions()).toEqual([expect.stringMatching(/"forum".*what was in "bank\/x"/)]);
   world.person("deny");
-  await asking.error("not_approved", "cp", { src: "bank/y", dst: "forum", force: true });
+  await asking.ok("set_field", { name: "forum", field: "k", value: "v" });
+  await asking.ok("show", { name: "forum" });
+  await ok("cp", { src: "bank/y", dst: "forum", force: true });
+  await asking.error("not_approved", "show", { name: "forum" });
+});
+
+test("an answer holds for the file that was there when the person was asked", async () => {
+  const world = new World({ entries });
+  const swap = 'cp "$HOME/store/bank/x.gpg" "$HOME/store/web/a.gpg"';
+  world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
+  const { ok, error } = await inProcess(world, { ...NO_SCOPE, ...WRITES, ...world.person("once", swap) });
+  await error("conflict", "cp", { src: "web/a", dst: "team/a" });
+  world.plant("web/a", "pw\n");
+  expect((await ok("show_login", { name: "web/a" })).password).toBe("pw");
+  world.person("deny");
+  await error("not_approved", "show_login", { name: "web/a" });
 });
 
 describe("a change that gives a secret away", () => {

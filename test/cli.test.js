@@ -67,7 +67,7 @@ describe("config", () => {
     expect(new World({ entries }).cli(["config", "cursor", "--seal", "bnak/*"]).stderr).toMatch(
       /bnak.*matches nothing/,
     );
-    expect(stderr).toMatch(/mcp\.json.*--scope 'web\/\*'.*only when the user approves.*cannot change anything\.\n$/s);
+    expect(stderr).toMatch(/mcp\.json.*--scope 'web\/\*'.*only when you approve.*cannot change anything\.\n$/s);
   });
 
   test("names a second server, and says what the agent can see", () => {
@@ -75,7 +75,7 @@ describe("config", () => {
     const { stdout, stderr } = new World({ entries }).cli(["config", "cursor", ...flags]);
     expect(JSON.parse(stdout).mcpServers.work.env.PASS_MCP_ASK_PATHS).toBe("bank");
     expect(stderr).toMatch(
-      /"!none".*matches nothing.*passwords included, without asking, except in bank.*add, change/s,
+      /"!none".*matches nothing.*1 of them, passwords included, without asking.*1 of them only when you approve.*add, change/s,
     );
   });
 });

@@ -60,7 +60,8 @@ function refusePlaceholders({ command, args, env }: Launch, host: string): void 
 /** Problems first, so that the last lines say what the agent can see and do. */
 async function notesOn(env: Environment): Promise<string[]> {
   const { vault, settings } = await buildApp(env, "person");
-  const { listEntries, globProblems, describeAccess, describeAsking } = vault.reach("inspects");
+  const { globProblems, describeAccess, describeAsking } = vault.reach("administers");
+  const { listEntries } = vault.reach("inspects");
   const names = await listEntries("").catch(() => undefined);
   const folders = [...new Set(names?.flatMap((name) => /^[\w.-]+(?=\/)/.exec(name)?.[0] ?? []))];
   const example = folders.find((folder) => /^(agents?|web|sites|api)$/i.test(folder)) ?? folders[0] ?? "agent";
@@ -69,10 +70,11 @@ async function notesOn(env: Environment): Promise<string[]> {
       ? (await globProblems()).map(({ cause, fix }) => `${cause} ${fix}`)
       : ["There is no store to serve yet. Run `unix-pass-mcp doctor`."]),
     !settings.scope && `To let it read some entries without asking, add a scope: --scope '${example}/*'`,
+    !settings.scope && Boolean(env.PASS_MCP_ASK_PATHS) && "Until then every entry is asked, so --ask changes nothing.",
     !settings.gates.write && "--allow-writes would let it save and change entries.",
     settings.asks.reaches("") && describeAsking(),
   ];
-  return [...notes.filter((note) => note !== false), "", ...describeAccess()];
+  return [...notes.filter((note) => note !== false), "", ...(await describeAccess())];
 }
 
 export async function main(options: OptionsOf<"config">, [name = ""]: string[]): Promise<number> {

@@ -12,7 +12,7 @@ import { callTool } from "./pipeline.ts";
 import { Requests } from "./requests.ts";
 
 function instructions({ vault }: App): string {
-  const access = vault.reach("inspects").describeAccess().join(" ");
+  const access = vault.reach("inspects").describeLevels();
   const opening = "This server opens the user's `pass` password store. To sign in to a site, call show_login.";
   return `${opening}\n${bulleted([...RULES, access, ...vault.gates.describeClosed()])}`;
 }

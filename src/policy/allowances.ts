@@ -72,7 +72,7 @@ export class Allowances {
     const { storeDir, home, env } = this.settings;
     const store = storeDir === join(home, ".password-store") ? [] : [`PASSWORD_STORE_DIR=${shellWord(storeDir)}`];
     const state = env.XDG_STATE_HOME ? [`XDG_STATE_HOME=${shellWord(env.XDG_STATE_HOME)}`] : [];
-    const glob = names.length === 1 ? globFor(names[0]!) : `${globFor(commonFolder(names))}*`;
+    const glob = names.length <= 3 ? names.map(globFor).join() : `${globFor(commonFolder(names))}*`;
     return [...store, ...state, "unix-pass-mcp allow", ...(glob.startsWith("-") ? ["--"] : []), shellWord(glob)].join(
       " ",
     );

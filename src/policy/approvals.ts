@@ -5,11 +5,13 @@ import { type Concern, questionFor, type Sight, withPass } from "./questions.ts"
 
 const TEN_MINUTES_MS = 10 * 60_000;
 /** A sign-in can take several calls, as when the first code runs out. */
-const SIGN_IN_MS = 2 * 60_000;
+const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfies Sight[] };
 
 /** An approval to see one entry, which outlasts its call. */
 interface Standing {
   name: string;
+  /** Of the file that the person was asked about. Another value that is put under the name is not approved. */
+  digest: string | null;
   /** With none, it covers every sight. */
   sights: Sight[] | undefined;
   from: number;
@@ -28,66 +30,78 @@ export class Approvals {
     private readonly allowances: Allowances,
   ) {}
 
-  /** Gives a test of whether an entry may be seen just now without a question. With no sight, any counts. */
-  standingFor(sight?: Sight): (name: string) => "allow" | "earlier answer" | undefined {
-    const [isAllowed, lastLock] = [this.allowances.matcher(), this.allowances.lastLock];
+  /** Gives a test of whether `allow` covers an entry just now, and all that was copied into it. */
+  allowed(): (name: string) => boolean {
+    const isAllowed = this.allowances.matcher();
+    return (name) => isAllowed(name) && this.originsOf([name]).every(isAllowed);
+  }
+
+  /** Whether an earlier answer covers this sight of this very file. */
+  isStanding(name: string, digest: string | null | undefined, sight: Sight): boolean {
+    const { lastLock } = this.allowances;
     this.standing = this.standing.filter((each) => isCurrent(each) && each.lastLock === lastLock);
-    return (name) => {
-      const covers = (each: Standing): boolean =>
-        each.name === name && !(sight && each.sights?.includes(sight) === false);
-      if (this.standing.some(covers)) return "earlier answer";
-      return [name, ...(this.origins.get(name) ?? [])].every(isAllowed) ? "allow" : undefined;
-    };
+    return this.standing.some(
+      (each) => each.name === name && each.digest === digest && each.sights?.includes(sight) !== false,
+    );
   }
 
-  /** Notes that a name holds another entry's value, so that approval for the one does not pass for the other. */
+  /** Lets an approval outlast an edit that this process has made. */
+  noteEdit(name: string, before: string | null, after: string | null): void {
+    for (const each of this.standing) if (each.name === name && each.digest === before) each.digest = after;
+  }
+
+  /** Notes that a name holds another entry's value, so that a question about the one names the other too. */
   noteCopy(from: string, to: string): void {
-    const all = [from, ...(this.origins.get(from) ?? []), ...(this.origins.get(to) ?? [])];
-    this.origins.set(to, new Set(all.filter((name) => name !== to)));
+    this.origins.set(to, new Set([from, ...this.originsOf([from, to])].filter((name) => name !== to)));
   }
 
-  /** Returns once the person has approved seeing these asked entries, now or earlier. Otherwise throws. */
-  async toSee(names: string[], sight: Sight, call: Call): Promise<void> {
+  originsOf(names: string[]): string[] {
+    return [...new Set(names.flatMap((name) => [...(this.origins.get(name) ?? [])]))];
+  }
+
+  /** Returns once the person has approved seeing these asked entries, now or earlier. One entry comes with its digest. */
+  async toSee(names: string[], digest: string | undefined, sight: Sight, call: Call): Promise<void> {
+    const [name = ""] = names;
     let due = names;
     const isSettled = (): boolean => {
-      const standing = this.standingFor(sight);
-      call.record.approved = standing(names[0]!);
-      due = names.filter((name) => !standing(name));
-      if (due.length > 0) delete call.record.approved;
-      return due.length === 0;
+      const isAllowed = this.allowed();
+      due = names.filter((each) => !isAllowed(each));
+      if (due.length === 0) call.record.approved = "allow";
+      else if (this.isStanding(name, digest, sight)) call.record.approved = "earlier answer";
+      else return false;
+      return true;
     };
     if (isSettled()) return;
-    const origins = [...new Set(due.flatMap((name) => [...(this.origins.get(name) ?? [])]))];
-    const [name, isOfOne] = [due[0]!, sight !== "search" && sight !== "health"];
     const question = {
-      ...questionFor(call.record.client, [{ kind: "see", sight, names: due, origins: isOfOne ? origins : [] }]),
-      key: isOfOne ? `see ${name}` : sight,
-      offersTenMinutes: isOfOne,
+      ...questionFor(call.record.client, [{ kind: "see", sight, names: due }], this.originsOf(due)),
+      key: digest ? `see ${name}` : sight,
+      offersTenMinutes: digest !== undefined,
       isSettled,
-      otherwise: () => this.howToAllow([...due, ...origins]),
+      otherwise: () => this.howToAllow(due),
     };
     const { lastLock } = this.allowances;
     await this.person.ask(question, call, (answer) => {
-      const from = Date.now();
-      if (answer === "ten minutes")
-        this.standing.push({ name, sights: undefined, from, until: from + TEN_MINUTES_MS, lastLock });
-      else if (sight === "login")
-        this.standing.push({ name, sights: ["login", "code"], from, until: from + SIGN_IN_MS, lastLock });
+      if (!digest || (answer === "once" && sight !== "login")) return;
+      const [from, { ms, sights }] = [
+        Date.now(),
+        answer === "once" ? SIGN_IN : { ms: TEN_MINUTES_MS, sights: undefined },
+      ];
+      this.standing.push({ name, digest, sights, from, until: from + ms, lastLock });
     });
   }
 
   /** Returns if the person approves this change now. Otherwise throws. */
   toChange(concerns: Concern[], call: Call): Promise<void> {
-    const prompt = questionFor(call.record.client, concerns);
-    const seen = concerns.every(({ kind }) => kind === "see") ? concerns.flatMap(({ names }) => names) : undefined;
+    const names = concerns.flatMap((concern) => concern.names);
+    const prompt = questionFor(call.record.client, concerns, this.originsOf(names));
     const summary = prompt.lines
       .slice(2)
-      .map((line) => line.trim())
-      .filter(Boolean)
-      .join(" ");
+      .join(" ")
+      .replace(/ +/g, " ")
+      .replace(/[.:]?$/, ".");
     const otherwise = (): string =>
-      seen
-        ? this.howToAllow(seen)
+      concerns.every(({ kind }) => kind === "see")
+        ? this.howToAllow(names)
         : `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
     return this.person.ask(
       { ...prompt, key: summary, offersTenMinutes: false, isSettled: () => false, otherwise },
@@ -96,8 +110,12 @@ export class Approvals {
   }
 
   private howToAllow(names: string[]): string {
-    const unattended =
-      "For unattended use, they can set PASS_MCP_ALLOWED_PATHS to what you may read ('*' for all), and leave it out of PASS_MCP_ASK_PATHS.";
-    return `Ask them to run \`${this.allowances.commandFor(names)}\` in a terminal, then call again. ${unattended}`;
+    const origins = this.originsOf(names);
+    const command = this.allowances.commandFor([...new Set([...names, ...origins])]);
+    return [
+      `Ask them to run \`${command}\` in a terminal, then call again.`,
+      ...(origins.length > 0 ? ["It also names where the value was moved or copied from."] : []),
+      "For unattended use, they can set PASS_MCP_ALLOWED_PATHS to what you may read ('*' for all), and leave that out of PASS_MCP_ASK_PATHS.",
+    ].join(" ");
   }
 }

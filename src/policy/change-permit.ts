@@ -32,6 +32,8 @@ export interface Intent {
   name: string;
   /** The entry whose value is copied. */
   from?: EntryName;
+  /** The SHA-256 of the file that the value is taken from. */
+  digest?: string | null;
   /** The field names that an edit was given. */
   fields?: string[];
   /** The keys that could not read this secret, or in this folder, and then can. */
@@ -55,7 +57,7 @@ export interface Rules {
 /** The right to begin one call's change. `check` judges each step of it, and `conclude` the whole. */
 export class ChangePermit {
   /** What the change needs approved, and whether the person has. */
-  private asked: { concerns: Concern[]; isApproved: boolean } | undefined;
+  private asked: { concerns: Concern[]; basis: string; isApproved: boolean } | undefined;
 
   constructor(
     private readonly rules: Rules,
@@ -94,9 +96,11 @@ export class ChangePermit {
   conclude(intents: Intent[]): boolean {
     const { levels, approvals, audit } = this.rules;
     const concerns = this.concernsOf(intents);
-    if (concerns.length > 0 && !this.asked) this.asked = { concerns, isApproved: false };
+    // An answer holds for the very files that it was given for.
+    const basis = concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest }) => digest)]) : "";
+    if (concerns.length > 0 && !this.asked) this.asked = { concerns, basis, isApproved: false };
     if (concerns.length > 0 && !this.asked!.isApproved) return false;
-    if (concerns.length > 0 && JSON.stringify(concerns) !== JSON.stringify(this.asked!.concerns)) {
+    if (concerns.length > 0 && basis !== this.asked!.basis) {
       throw new PassError(
         "conflict",
         "The store changed while the user was asked, so nothing was changed.",
@@ -126,6 +130,11 @@ export class ChangePermit {
     this.asked!.isApproved = true;
   }
 
+  /** Tells that an edit has replaced one file by another, so that an approval to see the entry goes on. */
+  noteEdit(name: string, before: string | null, after: string | null): void {
+    this.rules.approvals.noteEdit(name, before, after);
+  }
+
   /** Whether nothing about the change, not even that it changed nothing, may depend on this entry's value. */
   mustConceal(name: string): boolean {
     return this.rules.levels.of(name) !== "open";
@@ -138,9 +147,7 @@ export class ChangePermit {
   /** Each of these gives a secret away. */
   private concernsOf(intents: Intent[]): Concern[] {
     const { levels, gates, approvals } = this.rules;
-    const isAnyAsked = intents.some(({ name }) => levels.isAsked(name));
-    const isSeen = isAnyAsked ? approvals.standingFor() : () => undefined;
-    const isSeenWhole = isAnyAsked ? approvals.standingFor("all") : () => undefined;
+    const isAllowed = intents.some(({ name }) => levels.isAsked(name)) ? approvals.allowed() : () => false;
     const guardsAll = !gates.isOpen("destructive");
     const concerns: Concern[] = [];
     const note = (
@@ -151,7 +158,8 @@ export class ChangePermit {
       if (found.length > 0) concerns.push(make([...new Set(found.map(({ from, name }) => from ?? name))], found));
     };
     const keysOf = (found: Intent[]): string[] => [...new Set(found.flatMap(({ gained }) => gained!))];
-    const mustAskToSee = (name: string): boolean => levels.of(name) === "asked" && !isSeenWhole(name);
+    const mustAskToSee = ({ name, digest }: Intent): boolean =>
+      levels.of(name) === "asked" && !isAllowed(name) && !approvals.isStanding(name, digest, "all");
 
     note(
       (it) => !isOfFolder(it) && it.gained?.length && (guardsAll || this.mustConceal(it.from ?? it.name)),
@@ -161,17 +169,17 @@ export class ChangePermit {
       (it) => isOfFolder(it) && it.gained?.length && (guardsAll || levels.guardsAnyIn(it.name)),
       (names, found) => ({ kind: "shareFolder", names, keys: keysOf(found) }),
     );
-    // A name that the person has approved for a while is not asked, for that while.
+    // A name that the person has allowed for a while is not asked, for that while.
     note(
       ({ from, name }) =>
         from &&
         from !== name &&
         levels.isAsked(from) &&
-        (!levels.isAsked(name) || (isSeen(name) && !isSeenWhole(from))),
+        (!levels.isAsked(name) || (isAllowed(name) && !isAllowed(from))),
       (names, found) => ({ kind: "unask", names, to: found.map(({ name }) => name) }),
     );
     note(
-      ({ name, isPastOthers }) => isPastOthers && (levels.mayDiffer || isSeen(name)),
+      ({ name, isPastOthers }) => isPastOthers && (levels.mayDiffer || isAllowed(name)),
       (names) => ({ kind: "restore", names }),
     );
     note(
@@ -179,11 +187,11 @@ export class ChangePermit {
       (names) => ({ kind: "guessable", names }),
     );
     note(
-      ({ name, isShown }) => isShown && mustAskToSee(name),
+      (it) => it.isShown && mustAskToSee(it),
       (names) => ({ kind: "see", sight: "password", names }),
     );
     note(
-      ({ name, fields }) => fields?.every(isLabel) === false && mustAskToSee(name),
+      (it) => it.fields?.every(isLabel) === false && mustAskToSee(it),
       (names) => ({ kind: "see", sight: "labels", names }),
     );
     return concerns;

@@ -1,5 +1,4 @@
-import pLimit from "p-limit";
-import { type Call, inQueue } from "../system/call.ts";
+import { type Call, untilCancelled } from "../system/call.ts";
 import { type Answer, askToApprove, dialogProgram, type Prompt } from "../system/dialog.ts";
 import { hasCode, PassError } from "../system/errors.ts";
 import type { Programs } from "../system/programs.ts";
@@ -25,9 +24,9 @@ function notApproved(cause: string): PassError {
   );
 }
 
-/** Puts questions to the person: one at a time, and not again and again. */
+/** Puts questions to the person, but not many at once, and not again and again. */
 export class Person {
-  private readonly inTurn = pLimit(1);
+  private readonly open = new Set<Promise<unknown>>();
   /** When each question was last refused. */
   private readonly refused = new Map<string, number>();
   private inARow = 0;
@@ -35,37 +34,50 @@ export class Person {
   constructor(private readonly programs: Programs) {}
 
   /** Calls `onApproval` before the next question is put. Throws `not_approved`, or `approval_required`. */
-  ask(question: Question, call: Call, onApproval: (answer: Answer) => void = () => {}): Promise<void> {
-    return inQueue(this.inTurn, call, async () => {
-      if (question.isSettled()) return;
-      for (const [key, at] of this.refused) if (performance.now() - at >= QUIET_MS) this.refused.delete(key);
-      if (this.refused.has(question.key) || (this.refused.size > 0 && this.inARow >= REFUSALS_IN_A_ROW)) {
-        throw notApproved("The user has just refused, so they were not asked again.");
-      }
-      const reply = await this.put(question, call);
-      if (!reply)
-        throw new PassError(
-          "approval_required",
-          "This needs the user's approval, and there is no way to ask them here.",
-          question.otherwise(),
-        );
-      if (reply.answer === "deny") {
+  async ask(question: Question, call: Call, onApproval: (answer: Answer) => void = () => {}): Promise<void> {
+    while (this.mustWait()) await untilCancelled(Promise.race(this.open), call);
+    if (question.isSettled()) return;
+    for (const [key, at] of this.refused) if (performance.now() - at >= QUIET_MS) this.refused.delete(key);
+    if (this.refused.has(question.key) || (this.refused.size > 0 && this.inARow >= REFUSALS_IN_A_ROW)) {
+      throw notApproved("A question has just been refused or left unanswered, so the user was not asked again.");
+    }
+    const asking = this.put(question, call).then((reply) => {
+      this.open.delete(asking);
+      if (reply?.answer === "deny") {
         this.refused.set(question.key, performance.now());
         this.inARow++;
-        throw notApproved("The user refused, or did not answer.");
+      } else if (reply) {
+        this.inARow = 0;
+        call.record.approved = `${reply.by}, ${reply.answer}`;
+        onApproval(reply.answer);
       }
-      this.inARow = 0;
-      call.record.approved = `${reply.by}, ${reply.answer}`;
-      onApproval(reply.answer);
+      return reply?.answer;
     });
+    this.open.add(asking);
+    const answer = await asking;
+    if (answer === "deny") throw notApproved("The user refused, or did not answer.");
+    if (answer) return;
+    const cause = "This needs the user's approval, and there is no way to ask them here.";
+    throw new PassError("approval_required", cause, question.otherwise());
+  }
+
+  /** Dialogs come one at a time. A host can drop a form without a word, so a few of those may be open. */
+  private mustWait(): boolean {
+    return (
+      this.open.size > 0 && (Boolean(dialogProgram(this.programs)) || this.open.size + this.inARow >= REFUSALS_IN_A_ROW)
+    );
   }
 
   /** Undefined if there is no way to ask. A dialog comes first, since a host may answer a form without a person. */
   private async put(question: Question, call: Call): Promise<{ by: string; answer: Answer } | undefined> {
     try {
-      const { programs } = this;
+      const [{ programs }, { title, offersTenMinutes }] = [this, question];
+      const lines = [
+        ...question.lines,
+        ...(offersTenMinutes ? ["", "For 10 minutes, it could see everything in this entry."] : []),
+      ];
       if (dialogProgram(programs))
-        return { by: "dialog", answer: await askToApprove(programs, question, question.offersTenMinutes, call) };
+        return { by: "dialog", answer: await askToApprove(programs, { title, lines }, offersTenMinutes, call) };
     } catch (error) {
       if (!hasCode(error, "no_display", "no_dialog")) return { by: "dialog", answer: "deny" };
     }

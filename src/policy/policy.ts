@@ -49,13 +49,16 @@ export class Policy {
     return this.holder.kind === "person";
   }
 
-  /** Throws for a hidden or sealed entry. For asked ones it waits for the person, and throws unless they approve. */
-  async permitShow(names: EntryName[], sight: Sight, call: Call): Promise<Permit<"show">> {
+  /**
+   * Throws for a hidden or sealed entry. For asked ones it waits for the person, and throws unless they approve.
+   * `digest` is that of the file, where there is only one.
+   */
+  async permitShow(names: EntryName[], sight: Sight, call: Call, digest?: string): Promise<Permit<"show">> {
     for (const name of names) if (this.levels.of(this.scope.check(name)) === "sealed") throw sealed(name);
     const asked = names.filter((name) => this.levels.of(name) === "asked");
     if (asked.length > 0) {
       this.audit.require();
-      await this.#approvals.toSee(asked, sight, call);
+      await this.#approvals.toSee(asked, digest, sight, call);
     }
     // The result leaves only after the call's line, with these names, is in the audit log.
     if (sight !== "health" && sight !== "labels") call.record.names = names;

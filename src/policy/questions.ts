@@ -20,7 +20,7 @@ export type Sight = keyof typeof SIGHTS;
 
 /** One thing that needs approval. */
 export type Concern = { names: string[] } & (
-  | { kind: "see"; sight: Sight; origins?: string[] }
+  | { kind: "see"; sight: Sight }
   | { kind: "share"; keys: string[] }
   | { kind: "shareFolder"; keys: string[] }
   | { kind: "unask"; to: string[] }
@@ -30,6 +30,7 @@ export type Concern = { names: string[] } & (
 
 const NAMES_SHOWN = 4;
 const TO_THE_MODEL = "What it sees goes to its AI provider, and stays in the chat.";
+const BY_COMPARING = "It sees no password, but learns if one is the same as one that it knows.";
 
 function listed(names: string[]): string[] {
   const more = names.length > NAMES_SHOWN ? [`      and ${names.length - NAMES_SHOWN} more`] : [];
@@ -43,14 +44,8 @@ function entries(action: string, names: string[]): string[] {
 function linesFor(concern: Concern): string[] {
   const { names } = concern;
   switch (concern.kind) {
-    case "see": {
-      const copied = concern.origins?.length ? ["Take care: it put there what was in", ...listed(concern.origins)] : [];
-      return [
-        ...entries(SIGHTS[concern.sight], names),
-        ...copied,
-        concern.sight === "health" ? "It sees no password." : TO_THE_MODEL,
-      ];
-    }
+    case "see":
+      return [...entries(SIGHTS[concern.sight], names), concern.sight === "health" ? BY_COMPARING : TO_THE_MODEL];
     case "share":
       return [...entries("SHARE", names), "with a key that cannot read it now, for good:", ...listed(concern.keys)];
     case "shareFolder":
@@ -67,17 +62,22 @@ function linesFor(concern: Concern): string[] {
     case "restore":
       return [
         ...entries("RESTORE an old version of", names),
-        "It was changed or moved since by other means.",
+        "It has since been moved, or changed by other means.",
         "If you hid it, this would bring it back within reach.",
       ];
   }
 }
 
-/** One question for all the concerns of a call. */
-export function questionFor(client: string, concerns: Concern[]): { title: string; lines: string[] } {
+/** One question for all the concerns of a call. `origins` are the entries whose values now stand under those names. */
+export function questionFor(
+  client: string,
+  concerns: Concern[],
+  origins: string[],
+): { title: string; lines: string[] } {
   // The client names itself, so its name gets no room for a sentence or a tag.
   const who = printable(client.replace(/[<>&]/g, "").slice(0, 40));
   const parts = concerns.flatMap((concern, index) => [...(index > 0 ? ["", "and to"] : []), ...linesFor(concern)]);
+  if (origins.length > 0) parts.push("", "Take care: it has moved or copied into that what was in", ...listed(origins));
   return { title: "Allow this in your password store?", lines: [`The AI assistant in ${who} wants to`, "", ...parts] };
 }
 

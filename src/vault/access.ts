@@ -2,30 +2,47 @@ import { MAX_ALLOWED_MS } from "../policy/allowances.ts";
 import { invalid } from "../system/errors.ts";
 import type { GlobList } from "../system/globs.ts";
 import type { Context } from "./context.ts";
+import { listEntries } from "./list.ts";
 
-/** What a model can see and do under these settings, in plain sentences about "the agent". */
-export function describeAccess({ settings, policy }: Context): string[] {
-  const { scope, seals, asks, gates, grantsFile } = settings;
-  // An exclusion names what is hidden, so a model is told only that there are some.
-  const included = scope?.globs.filter((glob) => policy.servesPerson || !glob.excludes).map(({ text }) => text);
-  const reach = policy.scope.covers("")
-    ? "every entry"
-    : `only the entries in its scope (${included?.join() || "*"}${included?.length === scope?.globs.length ? "" : ", with exceptions"})`;
-  const sight = asks.covers("")
-    ? `It sees a value only when the user approves${scope ? "" : ", because no scope is set"}.`
-    : `It sees their values, passwords included, without asking${asks.text && `, except in ${asks.text}`}.`;
-  const sealed = [seals.text && `in ${seals.text}`, grantsFile && "that a grant uses"].filter(Boolean).join(" or ");
+/** What a model can see and do, in plain sentences for a person. */
+export async function describeAccess(context: Context): Promise<string[]> {
+  const { scope, seals, asks, grantsFile } = context.settings;
+  const names = await listEntries(context, "").catch(() => []);
+  const sealed = names.filter((name) => seals.matches(name)).length;
+  const asked = names.filter((name) => !seals.matches(name) && asks.matches(name)).length;
+  const open = names.length - sealed - asked;
+  const sentences = [
+    `The agent can list ${context.policy.scope.covers("") ? "every entry" : `the entries in the scope ${scope!.text}`}: ${names.length} now.`,
+    open > 0 && `It sees ${open} of them, passwords included, without asking.`,
+    (asked > 0 || !scope) &&
+      `It sees ${scope ? `${asked} of them` : "their secrets"} only when you approve${scope ? "" : ", because no scope is set"}.`,
+    sealed > 0 && `It never sees the secrets of the ${sealed} that are sealed.`,
+    grantsFile !== undefined && "Entries that a grant uses are sealed, whatever else is set.",
+    (open < names.length || !scope) && "User names and hosts are no secret to it.",
+  ];
+  return [...sentences.filter((sentence) => sentence !== false), describeGates(context)];
+}
+
+function describeGates({ settings: { gates } }: Context): string {
   const deeds = [
     gates.write && "add, change and move entries",
     gates.destructive && "remove and re-encrypt them",
     gates.network && "pull and push",
   ];
-  return [
-    `The agent can list ${reach}.`,
-    seals.covers("") ? "It never sees their values." : sight,
-    ...(sealed && !seals.covers("") ? [`It never sees the values of entries ${sealed}.`] : []),
-    deeds.some(Boolean) ? `It can ${deeds.filter(Boolean).join("; ")}.` : "It cannot change anything.",
+  return deeds.some(Boolean) ? `It can ${deeds.filter(Boolean).join("; ")}.` : "It cannot change anything.";
+}
+
+/** For the model's instructions. It names no glob, since one may name what is hidden. */
+export function describeLevels({ settings: { scope, seals, asks, grantsFile }, policy }: Context): string {
+  const sentences = [
+    !policy.scope.covers("") && "The user has limited which entries you can know of.",
+    !asks.reaches("") &&
+      `The user lets you see the values of ${scope?.covers("") ? "all" : "those"} entries without being asked.`,
+    asks.reaches("") &&
+      `The user is asked before you see the secrets of ${asks.covers("") ? "any entry" : "some entries"}.`,
+    (seals.reaches("") || grantsFile !== undefined) && "Sealed entries are the exception: you never see their secrets.",
   ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 /** Where the person would be asked. */

@@ -1,4 +1,5 @@
 import { checkEdit, type Edit } from "../entry/edit.ts";
+import { isWellKnownLabel } from "../entry/labels.ts";
 import { type EntryName, folderOf } from "../entry/names.ts";
 import type { Outline } from "../policy/outline.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
@@ -51,7 +52,7 @@ function dialogLines(
     "",
     "Entry:",
     ...nameLines(name),
-    `Value: ${what}${isReplacing ? ", replacing the present one" : ""}`,
+    `Value: ${what}${isReplacing ? ", replacing any present one" : ""}`,
     "",
     ...(others.length > 0 ? ["It will be shared with:", ...others.flatMap(nameLines)] : []),
     WHO_SEES[level],
@@ -66,7 +67,10 @@ export async function askSecret(context: Context, request: Request): Gives<typeo
   checkEdit({ unset: fields });
   const permit = policy.permitChange("write", context.call, "user");
   permit.check({ kind: "write", name, fields });
-  const isReplacing = store.files.hasEntry(name) && replaces(await inspect(context, name), request);
+  // Whether another name is there would confirm a guess at the entry's text, so that is told only after the dialog.
+  const mayTell = !permit.mustConceal(name) || fields.every(isWellKnownLabel);
+  const exists = store.files.hasEntry(name);
+  const isReplacing = !mayTell ? exists && request.force : exists && replaces(await inspect(context, name), request);
   const recipients = store.recipients(context.call);
   const others = await recipients.othersIn(folderOf(name));
   policy.audit.require();

@@ -6,6 +6,7 @@ import { namedValues } from "../entry/seed.ts";
 import type { Views } from "../policy/permits.ts";
 import type { Sight } from "../policy/questions.ts";
 import { hasCode, invalid } from "../system/errors.ts";
+import { sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import type { Gives, OtpCode, OtpUri, Outline, Shown } from "./results.ts";
@@ -14,7 +15,9 @@ import type { Gives, OtpCode, OtpUri, Outline, Shown } from "./results.ts";
 export async function openToShow(context: Context, given: string, sight: Sight): Promise<[Body, EntryName]> {
   const { store, policy, call } = context;
   const file = store.files.entry(resolveEntry(context, given));
-  return [await store.open(await policy.permitShow([file.name], sight, call), file, call), file.name];
+  call.record.name = file.name;
+  const permit = await policy.permitShow([file.name], sight, call, sha256(file.bytes));
+  return [await store.open(permit, file, call), file.name];
 }
 
 export function inspect({ store, policy, call }: Context, name: EntryName): Promise<Views["inspect"]> {

@@ -29,6 +29,8 @@ export async function searchEntries(
   const all = await listEntries(context, subfolder);
   const names = all.filter((name) => context.policy.levels.of(name) !== "sealed");
   const found: Of<typeof Found> = { matches: [], unreadable: [], total: 0, skipped: all.length - names.length };
+  // A count alone tells of a value too, so the audit log names entries beyond the page as well.
+  const matched = new Set<string>();
   let pageSize = 0;
   let batch: typeof found.matches = [];
   let batchSize = 0;
@@ -36,6 +38,7 @@ export async function searchEntries(
   const matchBatch = async (): Promise<void> => {
     const lines = batch.map(({ line }) => line);
     for (const index of await context.machine.matchingLines(pattern, lines, context.call)) {
+      matched.add(batch[index]!.name);
       if (found.total++ < offset || found.matches.length >= limit || pageSize >= PAGE_CHARACTERS) continue;
       const line = lines[index]!.slice(0, MAX_SHOWN_LINE);
       if (line !== lines[index])
@@ -61,6 +64,6 @@ export async function searchEntries(
     if (code) found.unreadable.push({ name, code });
   });
   await matchBatch();
-  context.call.record.names = [...new Set(found.matches.map(({ name }) => name))];
+  context.call.record.names = [...matched];
   return found;
 }

@@ -1,7 +1,7 @@
 import type { AuditLog } from "../policy/audit.ts";
 import type { Gates } from "../policy/gates.ts";
 import { type Call, uncancellable } from "../system/call.ts";
-import { allow, describeAccess, describeAsking, listAllowed, lock } from "./access.ts";
+import { allow, describeAccess, describeAsking, describeLevels, listAllowed, lock } from "./access.ts";
 import { askSecret } from "./ask.ts";
 import { diagnose } from "./checks/checks.ts";
 import { describeStore } from "./checks/info.ts";
@@ -19,7 +19,7 @@ import { gitLog, gitPull, gitPush, gitStatus } from "./sync.ts";
 import { unlockKey, unlockKeyByDialog } from "./unlock.ts";
 import { createEntry, editEntry, generateEntry, previewEdit } from "./write.ts";
 
-const SET_UP = { describeStore, globProblems, startProblems, describeAccess, describeAsking };
+const SET_UP = { describeStore, startProblems, describeLevels };
 
 /** All that can be done with a store, by its effect. A tool gets only the group for the effect that it declares. */
 const OPERATIONS = {
@@ -42,7 +42,7 @@ const OPERATIONS = {
   pulls: { gitPull },
   pushes: { gitPush },
   /** For commands only: no tool can have this effect. */
-  administers: { allow, listAllowed, lock, diagnose },
+  administers: { allow, listAllowed, lock, diagnose, globProblems, describeAccess, describeAsking },
   /** Gives sealed values, so no tool gets it: only what masks them does. */
   uses: { openForUse },
 };

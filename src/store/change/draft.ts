@@ -57,6 +57,7 @@ export class Draft {
   private readonly expected = new Map<string, string | null>();
   /** The folder that each copied list of recipients came from. */
   private readonly carried = new Map<string | undefined, string>();
+  private readonly edits: Step[] = [];
   private readonly listed = new Map<string, Set<string>>();
 
   constructor(
@@ -174,6 +175,11 @@ export class Draft {
     return forEachInOrder(this.jobs, this.call, (job, call) => job(call));
   }
 
+  /** Call this once the change has happened. */
+  noteApplied(): void {
+    for (const { path, before, after } of this.edits) this.permit.noteEdit(this.files.nameOf(path)!, before, after);
+  }
+
   /** Makes the change fail if a folder has gained an entry by then, which would stay with the old recipients. */
   requireNoArrivals(folder: string, entries: EntryName[]): void {
     this.listed.set(folder, new Set(entries));
@@ -218,7 +224,11 @@ export class Draft {
   /** Notes a step that, given a `source`, encrypts its plaintext to the recipients of the step's name. */
   private async intend(intent: Intent, source: Buffer | undefined): Promise<void> {
     const gained = source && (await this.after.gained(this.cipher.readersOf(source), await this.keysOf(intent.name)));
-    this.intents.push(() => ({ ...intent, ...(gained && { gained }) }));
+    this.intents.push(() => ({
+      ...intent,
+      digest: this.expected.get(this.files.pathOf(intent.from ?? intent.name))!,
+      ...(gained && { gained }),
+    }));
   }
 
   private async keysOf(name: string): Promise<string[]> {
@@ -253,12 +263,17 @@ export class Draft {
   /** `source` is the ciphertext that the plaintext came from, if any. The new one tells its readers at no cost. */
   private putPlaintext(intent: Intent, plaintext: Buffer, old: StoreFile | undefined, source?: Buffer): void {
     const make = once(async () => ({ bytes: await this.encrypted(intent.name, plaintext, this.call) }));
-    this.add(this.files.pathOf(intent.name), old, make);
+    const step = this.add(this.files.pathOf(intent.name), old, make);
+    if (intent.kind === "write") this.edits.push(step);
     this.intents.push(async () => {
       if (!source) return intent;
       const { keyIds, hidesSome } = this.cipher.readersOf((await make()).bytes);
       const keys = hidesSome ? await this.keysOf(intent.name) : keyIds;
-      return { ...intent, gained: await this.after.gained(this.cipher.readersOf(source), keys) };
+      return {
+        ...intent,
+        digest: digest(source),
+        gained: await this.after.gained(this.cipher.readersOf(source), keys),
+      };
     });
   }
 

@@ -81,6 +81,7 @@ export class Transactions {
         await this.rollBack(journal).catch(cannotRollBack);
         throw error;
       }
+      draft.noteApplied();
       const committed = await this.finish(journal, commits, unstoppable);
       return { ...result, ok: true, committed, ...(added.length > 0 && { added_recipients: added }) };
     });

@@ -64,7 +64,7 @@ function checkAuditLog({ policy: { audit } }: Examination): string {
 }
 
 export const CHECKS: Check[] = [
-  { topic: "settings", examine: (context) => describeAccess(context).join(" ") },
+  { topic: "settings", examine: async (context) => (await describeAccess(context)).join(" ") },
   { topic: "approvals", examine: describeAsking },
   { topic: "gpg", examine: checkGpg },
   { topic: "store", examine: checkStore, isQuick: true },

@@ -4,6 +4,7 @@ import { parseRecipients } from "../../store/recipients.ts";
 import { type Contents, walk } from "../../store/walk.ts";
 import { type Problem, problemOf } from "../../system/errors.ts";
 import { upFrom } from "../../system/files.ts";
+import type { Glob, GlobList } from "../../system/globs.ts";
 import { quote, quoteSome } from "../../system/text.ts";
 import type { Context } from "../context.ts";
 import type { Examination } from "./checks.ts";
@@ -22,15 +23,15 @@ export function startProblems({ settings: { umask, allowUnsafe }, store }: Conte
   return problems;
 }
 
-/** An exclusion from the scope is judged only for a person: whether it matches tells of hidden entries. */
+/** A glob that may name hidden entries is judged only for a person. */
 function globProblemsAmong({ settings: { scope, seals, asks }, policy }: Context, all: string[]): Problem[] {
   const names = policy.servesPerson ? all : all.filter(policy.scope.has);
   const fix = "Check its spelling. In a scope, a folder is written FOLDER/*.";
   const lists = { PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals, PASS_MCP_ASK_PATHS: scope && asks };
+  const mayTell = (glob: Glob, list: GlobList): boolean =>
+    !glob.excludes && (list === scope || policy.scope.has(glob.text));
   return Object.entries(lists).flatMap(([variable, list]) => {
-    const judged = list?.globs.filter(
-      (glob) => glob.text !== "*" && (policy.servesPerson || list !== scope || !glob.excludes),
-    );
+    const judged = list?.globs.filter((glob) => glob.text !== "*" && (policy.servesPerson || mayTell(glob, list)));
     const idle = judged?.filter((glob) => !names.some((name) => glob.matches(name))) ?? [];
     return idle.map(({ text }) => ({ cause: `${quote(text)} in ${variable} matches nothing.`, fix }));
   });
