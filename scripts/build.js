@@ -18,6 +18,11 @@ const withoutAjv = {
   },
 };
 
+// Both sh and JavaScript. Without the "--", Node would take `run --env-file` for itself and obey its NODE_OPTIONS. And
+// only sh can still tell whether `run` was started by nohup.
+const BANNER = `#!/bin/sh
+":" //; [ "$1" = run ] && { sh -c 'kill -HUP $$'; } 2>/dev/null && export UNIX_PASS_MCP_NOHUP=1; exec node -- "$0" "$@"`;
+
 const { metafile, outputFiles } = await build({
   entryPoints: ["src/cli/main.ts"],
   outfile,
@@ -27,8 +32,7 @@ const { metafile, outputFiles } = await build({
   // As CommonJS, Node's own modules load when they are first used, and its module loader not at all.
   format: "cjs",
   mainFields: ["module", "main"],
-  // Both sh and JavaScript. Without the "--", Node would take `run --env-file` for itself and obey its NODE_OPTIONS.
-  banner: { js: '#!/bin/sh\n":" //; exec node -- "$0" "$@"' },
+  banner: { js: BANNER },
   legalComments: "none",
   plugins: [withoutAjv],
   metafile: true,

@@ -34,7 +34,7 @@ export async function buildParts(
   const keyring = new Keyring(gpg);
   const agent = new Agent(gpg, keyring);
   const sessionKeys = new SessionKeys(agent);
-  const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, sessionKeys));
+  const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, keyring, sessionKeys));
   const keyFiles = new KeyFiles(settings.cacheDir, cipher, keyring, agent, sessionKeys);
 
   const file = await readGrantsFile(serves === "model" ? settings.grantsFile : undefined, settings.home);

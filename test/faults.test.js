@@ -1,5 +1,5 @@
 // Interrupts each kind of change. FAULTS=all tries every fault at every step; otherwise a seeded few.
-import { cpSync, existsSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { inProcess } from "./support/in-process.js";
@@ -20,23 +20,41 @@ const CHANGES = [
   ["rm", { name: "team", recursive: true }],
   ["init", { gpg_ids: [alice], subfolder: "team" }],
   ["reencrypt", {}],
+  ["undo", {}],
 ];
+const PULLS = [false, true].map((rebase) => ({ tool: "git_pull", args: { rebase }, git: true }));
 const APPLIES = {
   kill: () => true,
   cancel: () => true,
-  full: (step) => /write|mkdir|rename/.test(step),
+  stop: () => true,
+  killall: (step) => step === "spawn git",
+  full: (step) => /write|copy|mkdir|rename/.test(step),
   child: (step) => step.startsWith("spawn"),
   hang: (step) => step.startsWith("spawn g"),
 };
 
-async function prepare(git) {
+/** Leaves commits on a remote that the store lacks. With `rebase`, the store's edit of `top` meets the phone's. */
+async function diverge(world, rebase) {
+  const phone = world.addPhone(rebase ? "HEAD~" : "HEAD");
+  phone.pass(["insert", "-m", "-f", "top"], `${rebase ? "first" : "third"}\nk: v\n`);
+  phone.pass(["insert", "-m", "new/deep/x"], "x\n");
+  phone.pass(["rm", "-r", "-f", "team"]);
+  phone.pass(["git", "push"]);
+}
+
+async function prepare(git, tool, args) {
   const world = new World({ entries: { top: "first\n", "web/a": "a\n", "team/a": "team a\n" } });
   world.pass(["init", "-p", "team", alice, bob]);
   world.plant("web/b", "drifted\n", { to: ["alice", "bob"] });
   if (git) world.pass(["git", "init"]);
   Object.assign(world.env, ALL_GATES, world.dialog("typed"), { PASSWORD_STORE_CHARACTER_SET: "g" });
-  await (await inProcess(world)).ok("edit", { name: "top", password: "second" });
+  const { ok } = await inProcess(world);
+  await ok("cp", { src: "web", dst: "pile" });
+  await ok("edit", { name: "top", password: "second" });
+  if (tool === "undo") args.change = (await ok("mv", { src: "web", dst: "team", force: true })).change;
+  if (tool === "git_pull") await diverge(world, args.rebase);
   for (const part of ["store", ".local"]) cpSync(world.path(part), world.path(`saved/${part}`), { recursive: true });
+  reset(world);
   return world;
 }
 
@@ -49,7 +67,7 @@ function reset(world) {
 
 /** Opens every entry with `pass`. Any other file or empty folder shows too. */
 function contents(world, known) {
-  const files = Object.entries(world.files()).filter(([path]) => path !== "probe.gpg");
+  const files = Object.entries(world.files()).filter(([path]) => !path.startsWith("probe"));
   return Object.fromEntries(
     files.map(([path, bytes]) => {
       const name = path.slice(0, -4);
@@ -60,11 +78,32 @@ function contents(world, known) {
   );
 }
 
-async function interrupt(world, fault, tool, args) {
+function serveWith(world, fault) {
   const env = { FAULT: fault, PASS_MCP_TIMEOUT_SECONDS: fault.startsWith("hang") ? "1" : "15" };
-  const server = await world.serve(env, { args: ["--require", join(import.meta.dirname, "support/fault.cjs"), BIN] });
+  return world.serve(env, { args: ["--require", join(import.meta.dirname, "support/fault.cjs"), BIN] });
+}
+
+/** Another server takes the lock from one that has stopped, which wakes while that one's copy is half done. */
+async function overtake(world, stalled, call) {
+  const other = await serveWith(world, `wake ${stalled.pid}`);
+  let isOver = false;
+  void call.then(() => (isOver = true));
+  await expect.poll(() => isOver || stalled.stderr.includes("stopping"), { interval: 5, timeout: 20_000 }).toBe(true);
+  // As after six seconds with no heartbeat.
+  const tickets = world.path("store/.unix-pass-mcp/.git");
+  const past = new Date(Date.now() - 7000);
+  for (const ticket of existsSync(tickets) ? readdirSync(tickets) : []) utimesSync(join(tickets, ticket), past, past);
+  await other.ok("cp", { src: "pile", dst: "probes" }).finally(() => process.kill(stalled.pid, "SIGCONT"));
+  await call;
+  await other.client.close();
+  expect([world.show("probes/a"), world.show("probes/b")]).toEqual(["a\n", "drifted\n"]);
+}
+
+async function interrupt(world, fault, tool, args) {
+  const server = await serveWith(world, fault);
   const lines = world.audit().length;
   const call = server.call(tool, args).catch(() => undefined);
+  if (fault.startsWith("stop")) await overtake(world, server, call);
   // A cancelled call gets no answer, but its line in the audit log says what happened.
   if (fault.startsWith("cancel"))
     await expect.poll(() => world.audit().length, { interval: 10, timeout: 30_000 }).toBe(lines + 1);
@@ -74,10 +113,10 @@ async function interrupt(world, fault, tool, args) {
   return { answer, stderr: server.stderr };
 }
 
-const cases = CHANGES.flatMap(([tool, args]) => [true, false].map((git) => ({ tool, args, git })));
+const cases = CHANGES.flatMap(([tool, args]) => [true, false].map((git) => ({ tool, args: { ...args }, git })));
 
-test.each(cases)("$tool, with git: $git", { timeout: 1_800_000 }, async ({ tool, args, git }) => {
-  const world = await prepare(git);
+test.for([...cases, ...PULLS])("%$ $tool, with git: $git", { timeout: 1_800_000 }, async ({ tool, args, git }) => {
+  const world = await prepare(git, tool, args);
   const known = new Map();
   const before = contents(world, known);
   const { stderr } = await interrupt(world, "count", tool, args);
@@ -88,11 +127,12 @@ test.each(cases)("$tool, with git: $git", { timeout: 1_800_000 }, async ({ tool,
     steps.flatMap((step, at) => (applies(step) ? `${fault} ${at}` : [])),
   );
   const { pick } = seeded(`${tool} ${git}`);
-  const renames = steps.flatMap((step, at) => (/into store|unlink/.test(step) ? `kill ${at + 1}` : []));
+  const renames = steps.flatMap((step, at) => (step.endsWith("in store") ? at + 1 : []));
   const faults = EXHAUSTIVE
     ? all.flat()
     : [
-        pick(renames),
+        `${pick(["kill", "stop"])} ${pick(renames)}`,
+        ...(tool === "git_pull" ? all[3].slice(-3) : []),
         all[1].find((fault) => steps[fault.split(" ")[1]].startsWith("spawn")) ?? pick(all[1]),
         pick(all.flat()),
       ];
@@ -115,8 +155,11 @@ test.each(cases)("$tool, with git: $git", { timeout: 1_800_000 }, async ({ tool,
     if (git && answer?.committed !== false) expect(world.git("status", "--porcelain", "--ignored"), fault).toBe("");
     if (git && answer?.committed === false) expect(world.git("status", "--porcelain"), fault).not.toBe("");
     expect(existsSync(world.path("store/.git/index.lock")), fault).toBe(false);
-    // What the change replaced must be within reach of restore.
-    if (settled["top.gpg"] !== before["top.gpg"] && tool !== "reencrypt") {
+    if (tool === "git_pull") {
+      await next.ok(tool, { rebase: true });
+      expect([contents(world, known), world.git("status", "--porcelain")], fault).toEqual([after, ""]);
+    } else if (settled["top.gpg"] !== before["top.gpg"] && tool !== "reencrypt") {
+      // What the change replaced must be within reach of restore.
       await next.ok("restore", { name: "top" });
       expect(world.show("top"), fault).toBe("second\n");
     }
@@ -129,7 +172,7 @@ test("recovery spares a file that was changed since, and store_info and doctor w
   const rekey = ["init", { gpg_ids: [KEYS.carol.fingerprint] }];
   const steps = (await interrupt(world, "count", ...rekey)).stderr.match(/^step .*$/gm);
   reset(world);
-  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync into store")}`, ...rekey);
+  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync in store")}`, ...rekey);
   expect(world.recipientsOf("top")).toEqual(["carol"]);
   const { ok } = await world.serve();
   expect((await ok("store_info")).warnings.join()).toContain("interrupted");
@@ -148,7 +191,7 @@ test("recovery spares the only copy when the user has finished a move by hand", 
   const move = ["mv", { src: "team", dst: "crew" }];
   const steps = (await interrupt(world, "count", ...move)).stderr.match(/^step .*$/gm);
   reset(world);
-  await interrupt(world, `kill ${steps.lastIndexOf("step renameSync into store")}`, ...move);
+  await interrupt(world, `kill ${steps.indexOf("step renameSync in store") + 1}`, ...move);
   rmSync(world.path("store/team/a.gpg"));
   await (await world.serve()).ok("insert", { name: "probe", password: "pw" });
   expect(world.show("crew/a")).toBe("team a\n");

@@ -1,6 +1,8 @@
 // Files as released versions wrote them. Never change these; add a case for each new version of a format.
 import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, utimesSync } from "node:fs";
+import { hostname } from "node:os";
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { ALL_GATES, KEYS, NO_SCOPE, World } from "./support/world.js";
 
@@ -33,6 +35,30 @@ test("a journal, format 1", async () => {
   );
   await (await world.serve(ALL_GATES)).ok("insert", { name: "next", password: "pw" });
   expect([world.show("from"), world.show("to")]).toEqual(["pw\n", "replaced\n"]);
+});
+
+test("a journal, a backup, a record and a store's mark, format 2", async () => {
+  const world = new World({ entries: { x: "new\n", y: "half done\n", z: "z\n" } });
+  const hashOf = (name) => sha256(readFileSync(world.path(`store/${name}.gpg`)));
+  const save = (path, record) => world.write(`.local/state/unix-pass-mcp/${path}`, JSON.stringify(record));
+  const [old, id] = [encrypted(world, "old\n"), "11111111-1111-4111-8111-111111111111"];
+  const kept = `7-${sha256("x").slice(0, 16)}-replaced-0a1b2c3d0a1b2c3d.json`;
+  save("stores/s.json", { version: 1, path: world.store, inode: "1 2" });
+  save(`kept/s/${kept}`, { version: 2, time: 7, name: "x", event: "replaced", ciphertext: old.toString("base64") });
+  const step = { path: "x.gpg", before: sha256(old), after: hashOf("x"), id, kept };
+  save("changes/s/0000000001-abc.json", { version: 2, id: "abc", message: "Edit x.", steps: [step] });
+  const place = sha256(`${hostname()} ${world.store}`).slice(0, 12);
+  const steps = [
+    { path: "y.gpg", before: null, after: hashOf("y"), id },
+    { path: "z.gpg", before: hashOf("z"), after: null, id: id.replaceAll("11111111", "22222222") },
+  ];
+  const journal = world.write(
+    `store/.unix-pass-mcp/.git/lock.space.1.random.inode.${place}/journal`,
+    JSON.stringify({ version: 2, id: "def", message: "Rename z to y.", steps }),
+  );
+  utimesSync(dirname(journal), 0, 0);
+  await (await world.serve(ALL_GATES)).ok("undo", { change: "abc" });
+  expect([world.names(), world.show("x")]).toEqual([["x", "z"], "old\n"]);
 });
 
 test("an audit log, format 1", () => {

@@ -237,7 +237,12 @@ test("ask_secret stores what the user types, and tells them who can read it", as
     expect.stringMatching(/"api\/new".*will NOT be able.*Never type your GPG/s),
   ]);
   world.dialog(` ${TOKEN} `);
-  expect(await ok("ask_secret", { name: "api/new" })).toEqual({ name: "api/new", ok: true, committed: true });
+  expect(await ok("ask_secret", { name: "api/new" })).toEqual({
+    name: "api/new",
+    ok: true,
+    committed: true,
+    change: expect.any(String),
+  });
   await error("already_exists", "ask_secret", { name: "api/new" });
   world.dialog("me");
   await ok("ask_secret", { name: "api/new", field: "login" });

@@ -178,6 +178,17 @@ describe("the session-key cache", () => {
     expect(readdirSync(world.home).includes(".cache")).toBe(cost === 1);
   });
 
+  test("no passphrase is asked for a smartcard, which would take it for a PIN", async () => {
+    const world = guarded();
+    world.lock();
+    await relayProbes(world, (reply) => reply.replace(/(S KEYINFO \w+) D/, "$1 T"));
+    const { error } = await world.serve(world.dialog("typed"));
+    expect([await error("agent_unavailable", "unlock_agent"), world.read("dialog")]).toEqual([
+      expect.stringContaining("smartcard"),
+      "",
+    ]);
+  });
+
   test("a real Confirm key asks at each read, on every GnuPG that knows the attribute", async () => {
     const world = guarded();
     const file = `gnupg/private-keys-v1.d/${KEYS.guarded.keygrip}.key`;

@@ -54,6 +54,8 @@ function poolsFor(names, values) {
     otp_uri: [URI],
     gpg_ids: [KEYS.alice.fingerprint, KEYS.carol.fingerprint, "nobody@example.test"],
     revision: ["HEAD"],
+    change: ["none"],
+    prefer: ["local", "remote"],
   };
 }
 
@@ -94,6 +96,7 @@ async function fuzz({
     const result = await server.call(tool.name, args);
     outcomes.add(`${tool.name} ${result.error ? "failed" : "worked"}`);
     pools.revision.push(...(result.revisions ?? []).map(({ revision }) => revision));
+    if (result.change) pools.change = [result.change, ...pools.change.slice(0, 2)];
     examine(JSON.stringify(result), result, `call ${count}: ${tool.name} ${JSON.stringify(args)}`);
     // Random calls wear the store away, so the user keeps putting the entries back.
     if (count % 50 < 49) continue;
@@ -209,7 +212,8 @@ test("with a person who always denies, no guarded value reaches a result, change
   pools.gpg_ids.push(KEYS.bob.fingerprint);
   const random = seeded("twins");
   const [examined, codes] = [new Set(Object.values(one.planted)), new Set()];
-  const VARYING = /\/tmp\/upm-\w+|local-\w+|\d{4}-\d\d-\d\dT[^"]*|"(code|change)":"[\da-f]+"|"seconds_remaining":\d+/g;
+  const VARYING =
+    /\/tmp\/upm-\w+|local-\w+|\d{4}-\d\d-\d\dT[^"]*|"(code|change|undone)":"[\da-f]+"|"seconds_remaining":\d+/g;
   for (let count = 0; count < 800; count++) {
     const tool = random.pick([...one.server.tools, ...one.server.tools.filter(({ name }) => /^(mv|cp)$/.test(name))]);
     const args = randomArguments(tool, pools, random);
@@ -280,9 +284,10 @@ test("a sealed entry shows only what identifies it, and its writes all look alik
   expect((await ok("show_field", { name, field: "login" })).value).toBe("me");
   expect((await ok("show_field", { name, field: "url" })).value).toBe("https://a.test");
   await error("sealed", "show_field", { name: "api/token", field: "LOGIN" });
-  expect(await ok("set_field", { name, field: "pin", value: MARKS[1] })).toEqual(
-    await ok("set_field", { name, field: "pin", value: "guess" }),
-  );
+  expect(await ok("set_field", { name, field: "pin", value: MARKS[1] })).toEqual({
+    ...(await ok("set_field", { name, field: "pin", value: "guess" })),
+    change: expect.any(String),
+  });
   await error("sealed", "unset_field", { name, field: `${MARKS[2]}.x` });
   await error("sealed", "ask_secret", { name, field: `${MARKS[2]}.x` });
   world.plant("vault/notes", `pw\n---\nlogin: me\n  ${MARKS[2]}\n`);

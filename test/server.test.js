@@ -53,7 +53,7 @@ describe("the catalogue", () => {
     expect(size(basic)).toBeLessThan(8000);
     expect(size(tools)).toBeLessThan(20_000);
     expect(client.getInstructions().length).toBeLessThan(2000);
-    expect(tools).toHaveLength(33);
+    expect(tools).toHaveLength(34);
     for (const tool of tools) {
       expect(tool).toMatchObject({
         title: expect.any(String),
@@ -253,11 +253,13 @@ describe("the audit log", () => {
   });
 
   test("that breaks during a call withholds the secret, yet reports the change", async () => {
-    const world = new World({ entries });
-    world.wrap("gpg", 'rm -f "$HOME/log" 2>/dev/null; mkdir -p "$HOME/log"');
+    const world = new World({ entries, git: true });
+    const breaking = 'rm -f "$HOME/log" 2>/dev/null; mkdir -p "$HOME/log"';
+    world.script("store/.git/hooks/post-commit", breaking);
     const { ok, error } = await world.serve({ ...WRITES, PASS_MCP_AUDIT_LOG: "~/log" });
     expect(await ok("generate", { name: "x" })).not.toHaveProperty("value");
     rmSync(world.path("log"), { recursive: true });
+    world.wrap("gpg", breaking);
     await error("audit_unavailable", "show", { name: "x" });
     expect(world.show("x")).toHaveLength(26);
   });

@@ -6,14 +6,9 @@ import { ALL_GATES, KEYS, World, which } from "./support/world.js";
 /** A store, a bare remote, and a phone with a clone of its own. */
 async function synced() {
   const world = new World({ git: true, entries: { shared: "old\n" } });
-  const remote = world.path("remote.git");
-  world.run("git", ["init", "--bare", remote]);
-  world.git("remote", "add", "origin", remote);
-  world.git("push", "-u", "origin", "main");
-  world.run("git", ["clone", remote, "phone"]);
+  const [phone, remote] = [world.addPhone(), world.path("remote.git")];
   const onPhone = (args, input) => {
-    for (const step of [["git", "pull"], args, ["git", "push"]])
-      world.pass(step, step === args ? input : "", { PASSWORD_STORE_DIR: world.path("phone") });
+    for (const step of [["git", "pull"], args, ["git", "push"]]) phone.pass(step, step === args ? input : "");
   };
   const state = () => [
     world.files(),
@@ -86,7 +81,7 @@ test("a conflict or a dirty tree changes nothing, and names the files", async ()
   expect(state()).toEqual(before);
   await ok("edit", { name: "shared", password: "ours" });
   before = state();
-  expect(await error("conflict", "git_pull", { rebase: true })).toContain("shared.gpg");
+  expect(await error("conflict", "git_pull", { rebase: true })).toMatch(/^(?!.*(ours|theirs)).*"shared".*prefer/);
   expect([state(), existsSync(world.path("store/.git/rebase-merge"))]).toEqual([before, false]);
 });
 
@@ -111,13 +106,12 @@ test("a pull that git leaves half done is taken back", async () => {
   onPhone(["insert", "-m", "-f", "shared"], "new\n");
   onPhone(["insert", "-m", "new/added"], "pw\n");
   const before = state();
-  // As a full disk does it: before the branch has moved, or after.
-  const cut = (path) => `'${which("git")}' cat-file blob "origin/main:${path}" | head -c 9 > ${path}`;
+  // As a full disk does it: git writes part of a file, or cannot move the branch.
   for (const spoil of [
-    `${cut("shared.gpg")}; mkdir new; ${cut("new/added.gpg")}; exit 1`,
-    `'${which("git")}' "$@"; ${cut("shared.gpg")}; exit 0`,
+    `*" -u "*) '${which("git")}' "$@"; : > "$GIT_WORK_TREE/shared.gpg"; exit 0`,
+    "*update-ref*) exit 1",
   ]) {
-    world.wrap("git", `[ "$1" = merge ] && { ${spoil}; }`);
+    world.wrap("git", `case "$*" in ${spoil};; esac`);
     await error("git_error", "git_pull");
     expect(state()).toEqual(before);
   }
@@ -144,8 +138,7 @@ test("nothing is saved into a paused rebase, which an abort would undo", async (
   expect(() => world.git("pull", "--rebase")).toThrow();
   await error("conflict", "generate", { name: "new" });
   world.git("rebase", "--abort");
-  world.git("checkout", "--detach");
-  expect((await ok("generate", { name: "new" })).warnings.join()).toContain("no branch");
+  await ok("generate", { name: "new" });
 });
 
 test("a branch that was never pushed is not clean", async () => {
@@ -155,16 +148,16 @@ test("a branch that was never pushed is not clean", async () => {
 });
 
 test.each([
-  ["an edit", false, "merge", "cp ../mine.gpg shared.gpg", "shared"],
-  ["a commit", false, "merge", "cp ../mine.gpg . && git add mine.gpg && git commit -qm mine", "mine"],
+  ["an edit", false, "ls-files", "cp ../mine.gpg shared.gpg", "shared"],
+  ["a commit", false, "ls-files", "cp ../mine.gpg . && git add mine.gpg && git commit -qm mine", "mine"],
   ["a commit", true, "update-ref", "cp ../mine.gpg . && git add mine.gpg && git commit -qm mine mine.gpg", "mine"],
 ])("%s by the user during a pull (rebase: %s) survives it", async (_, rebase, during, command, name) => {
   const { world, ok, error, onPhone } = await synced();
   onPhone(["insert", "-m", "-f", "shared"], "theirs\n");
   if (rebase) await ok("insert", { name: "local", password: "pw" });
   world.plant("../mine", "mine\n");
-  world.wrap("git", `[ "$1" = ${during} ] && ${command}`);
-  await error("git_error", "git_pull", { rebase });
+  world.wrap("git", `case "$*" in *${during}*) (cd "$HOME/store" && ${command}) >&2;; esac`);
+  await error(name === "mine" ? "git_error" : "conflict", "git_pull", { rebase });
   expect([world.show(name), world.git("status", "--porcelain")]).toEqual([
     "mine\n",
     name === "mine" ? "" : " M shared.gpg",

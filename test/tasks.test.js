@@ -139,6 +139,7 @@ describe("check_store", () => {
     const expected = [
       "broken unreadable",
       "drift recipient_drift",
+      "drift exposed",
       "old old",
       "one reused",
       "otp bad_otp",
@@ -147,7 +148,7 @@ describe("check_store", () => {
     ];
     expect(kinds(result)).toEqual(expected);
     expect(JSON.stringify(result)).not.toMatch(/Vq7|P@ss|18!|vault/);
-    expect(kinds(JSON.parse(world.cli(["check", "--json"], sealed).stdout))).toEqual(
+    expect(kinds(JSON.parse(world.cli(["check", "--json"], sealed).stdout)).sort()).toEqual(
       [...expected, "vault/a weak", "vault/b reused"].sort(),
     );
     expect(world.cli(["check", "vault"]).stdout).toMatch(/^ENTRY +FINDING +DETAIL\nvault\/a +weak/);

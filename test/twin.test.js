@@ -1,5 +1,6 @@
 // The same random changes go through the server and through `pass`, on twin stores.
 import { expect, test } from "vitest";
+import { inProcess } from "./support/in-process.js";
 import { seeded } from "./support/random.js";
 import { ALL_GATES, KEYS, URI, World } from "./support/world.js";
 
@@ -74,3 +75,34 @@ test.each([1, 2, 3])("sequence %d", async (sequence) => {
   expect(contents(ours)).toEqual(contents(twin));
   expect(ours.git("status", "--porcelain", "--ignored")).toBe("");
 });
+
+test.each([true, false])(
+  "with git: %s, a sequence that is undone in reverse gives back each earlier store",
+  async (git) => {
+    const random = seeded(`reverse ${git}`);
+    const world = new World({ git, entries: { "web/a": "first\n", "team/a": "team\n" } });
+    world.plant("web/b c", "drifted\n", { to: ["alice", "bob"] });
+    const { ok, call, error } = await inProcess(world, ALL_GATES);
+    const standing = [];
+    const undoLatest = async () => {
+      const { change, before, label } = standing.pop();
+      expect((await ok("undo", random.chance(50) ? { change } : {})).undone, label).toBe(change);
+      expect(contents(world), label).toEqual(before);
+    };
+    for (let step = 0; step < 70; step++) {
+      const others = [
+        ["reencrypt", {}],
+        ["restore", { name: random.pick(world.names()) }],
+      ];
+      const [tool, args] = (random.chance(10) ? random.pick(others) : randomChange(random, world, step)) ?? [];
+      const before = contents(world);
+      const { change } = tool ? await call(tool, args) : {};
+      if (change) standing.push({ change, before, label: `${tool} ${JSON.stringify(args)}` });
+      if (standing.length > 0 && random.chance(15)) await undoLatest();
+    }
+    expect(standing.length).toBeGreaterThan(25);
+    while (standing.length > 0) await undoLatest();
+    await error("not_found", "undo");
+    if (git) expect(world.git("status", "--porcelain")).toBe("");
+  },
+);

@@ -1,211 +1,103 @@
-import { readdirSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { renameSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { inProcess } from "./support/in-process.js";
-import { seeded } from "./support/random.js";
-import { ALL_GATES, KEYS, URI, World } from "./support/world.js";
+import { ALL_GATES, KEYS, World, WRITES } from "./support/world.js";
 
 const [alice, bob] = [KEYS.alice.fingerprint, KEYS.bob.fingerprint];
-const NAMES = ["a", "web/b c", "web/é"];
-
-test.each(["git", "no git", "a dirty tree"])(
-  "with %s, every earlier version comes back byte for byte",
-  async (kind) => {
-    const { pick, chance } = seeded(`undo ${kind}`);
-    const world = new World({ git: kind !== "no git", entries: { a: Buffer.from("p\xe4ss\r\nk: 0", "latin1") } });
-    const { call, ok } = await world.serve({ ...ALL_GATES, ...world.dialog("typed") });
-    const present = () => Object.fromEntries(world.names().map((name) => [name, world.show(name, "latin1")]));
-    const owed = Object.fromEntries(NAMES.map((name) => [name, new Set()]));
-    for (let step = 0; step < 45; step++) {
-      const [name, other, value] = [pick(NAMES), pick(NAMES), `v${step}`];
-      if (kind === "a dirty tree" && chance(35)) {
-        // What another program overwrites is not ours to keep, so this only ever dirties a committed file.
-        if (!world.git("status", "--porcelain", "--", `${name}.gpg`)) world.plant(name, `dirty ${step}\n`);
-      }
-      const before = present();
-      await call(
-        ...pick([
-          ["insert", { name, password: value, force: true }],
-          ["insert_multiline", { name, body: `${value}\r\n\n`, force: true }],
-          ["generate", { name, in_place: true }],
-          ["edit", { name, password: value, set: { k: value } }],
-          ["set_field", { name, field: "k", value }],
-          ["unset_field", { name, field: "k" }],
-          ["otp_set", { name, uri: `${URI}&issuer=${value}` }],
-          ["ask_secret", { name, field: "pin", force: true }],
-          ["mv", { src: name, dst: other, force: true }],
-          ["cp", { src: name, dst: other, force: true }],
-          ["rm", { name: pick([name, "web"]), recursive: true }],
-          ["restore", { name }],
-          ["init", { gpg_ids: [alice, bob] }],
-          ["reencrypt", {}],
-        ]),
-      );
-      const after = present();
-      for (const [each, text] of Object.entries(before)) if (after[each] !== text) owed[each].add(text);
-    }
-    for (const name of NAMES) {
-      expect(owed[name].size).toBeGreaterThan(1);
-      for (const { revision } of (await ok("history", { name })).revisions) {
-        await ok("restore", { name, revision });
-        owed[name].delete(world.show(name, "latin1"));
-      }
-      expect([...owed[name]], name).toEqual([]);
-    }
-  },
-);
+const entries = { "web/a": "a\n", "web/deep/b": "b\n", "vault/c": "c\n" };
 
 describe.each([true, false])("with git: %s", (git) => {
-  const body = `pw\nlogin: me\n${URI}\n`;
-
-  test("a password rotated and rejected twice comes back whole", async () => {
-    const world = new World({ git, entries: { x: body } });
-    const { ok } = await world.serve(ALL_GATES);
-    for (const _ of [1, 2]) {
-      await ok("generate", { name: "x", in_place: true });
-      await ok("restore", { name: "x" });
-      expect(world.show("x")).toBe(body);
-    }
-    const [{ revision }] = (await ok("history", { name: "x" })).revisions;
-    for (const _ of [1, 2]) await ok("generate", { name: "x", in_place: true });
-    const rotated = world.show("x");
-    await ok("restore", { name: "x", revision });
-    expect(world.show("x")).toBe(body);
-    await ok("restore", { name: "x" });
-    expect(world.show("x")).toBe(rotated);
+  test("another process brings back a removed folder byte for byte, with only the write gate", async () => {
+    const world = new World({ git, entries });
+    const before = world.files();
+    const { change } = await (await world.serve(ALL_GATES)).ok("rm", { name: "web", recursive: true });
+    const { ok, error } = await world.serve(WRITES);
+    await error("not_found", "undo");
+    await error("not_found", "undo", { change: "../x" });
+    expect(await ok("undo", { change })).toMatchObject({ undone: change, count: 2, committed: git });
+    expect(world.files()).toEqual(before);
+    await error("conflict", "undo", { change });
   });
 
-  test("restore undoes the last change of a secret, and says when more people can read it", async () => {
-    const world = new World({ git, entries: { x: "old\n", "private/y": "y\n" } });
-    world.pass(["init", "-p", "private", alice]);
-    const { ok } = await world.serve(ALL_GATES);
-    await ok("edit", { name: "x", password: "new" });
-    await ok("init", { gpg_ids: [alice, bob] });
-    expect(await ok("restore", { name: "x" })).not.toHaveProperty("warnings");
-    expect(world.show("x")).toBe("old\n");
-    await ok("rm", { name: "private", recursive: true });
-    expect((await ok("restore", { name: "private/y" })).added_recipients.join()).toContain(bob);
+  test("an entry that has changed since is a conflict, and an undo can be undone", async () => {
+    const world = new World({ git, entries });
+    const { ok, error } = await inProcess(world, ALL_GATES);
+    const { change } = await ok("cp", { src: "web", dst: "copy" });
+    await ok("edit", { name: "copy/a", password: "new" });
+    const edited = world.files();
+    expect(await error("conflict", "undo", { change })).toContain("copy/a");
+    const undoing = await ok("undo");
+    await ok("undo", { change: undoing.change });
+    expect(world.files()).toEqual(edited);
   });
 
-  test("restore takes only listed revisions, and brings back no dropped recipient", async () => {
-    const world = new World({ git, entries: { x: body, y: "other\n" } });
-    const { ok, error, call } = await world.serve(ALL_GATES);
-    await error("not_found", "restore", { name: "x" });
+  test("scope, seals, gates and approvals apply", async () => {
+    const world = new World({ git, entries });
+    world.pass(["init", "-p", "team", alice, bob]);
+    const { ok } = await inProcess(world, ALL_GATES);
+    const undoing = async (env, change) => (await (await inProcess(world, env)).call("undo", change)).error;
+    const { change: hiding } = await ok("mv", { src: "web/a", dst: "vault/a" });
+    const outOfScope = await undoing({ ...ALL_GATES, PASS_MCP_ALLOWED_PATHS: "web/*" }, { change: hiding });
+    expect([outOfScope.code, outOfScope.message.includes("vault")]).toEqual(["path_not_allowed", false]);
+    expect((await undoing({ ...ALL_GATES, PASS_MCP_SEALED_PATHS: "vault" }, { change: hiding })).code).toBe("sealed");
+    await ok("insert", { name: "team/x", password: "pw" });
+    const { change: dropping } = await ok("init", { subfolder: "team", gpg_ids: [alice] });
+    expect((await undoing(WRITES, { change: dropping })).code).toBe("destructive_disabled");
+    const sealed = { ...ALL_GATES, PASS_MCP_SEALED_PATHS: "team" };
+    expect((await undoing(sealed, { change: dropping })).code).toBe("approval_required");
+    expect((await ok("undo", { change: dropping })).added_recipients.join()).toContain(bob);
+  });
+
+  test("what comes back does not bring back a recipient who was dropped since", async () => {
+    const world = new World({ git, entries });
+    const { ok } = await inProcess(world, ALL_GATES);
     await ok("init", { gpg_ids: [alice, bob] });
-    for (const name of ["x", "y"]) await ok("edit", { name, password: "new" });
-    const [{ revision: foreign }] = (await ok("history", { name: "y" })).revisions;
-    for (const revision of [foreign, "HEAD", "HEAD~1", "HEAD:y.gpg", "--all", ""])
-      await error("not_found", "restore", { name: "x", revision });
+    const { change } = await ok("rm", { name: "web", recursive: true });
     await ok("init", { gpg_ids: [alice] });
-    const { revisions } = await ok("history", { name: "x" });
-    expect(revisions).toHaveLength(git ? 4 : 1);
-    await call("restore", { name: "x", revision: revisions[2]?.revision });
-    expect(world.recipientsOf("x")).toEqual(["alice"]);
+    await ok("undo", { change });
+    await ok("rm", { name: "vault/c" });
+    await ok("init", { gpg_ids: [KEYS.carol.fingerprint] });
+    await ok("restore", { name: "vault/c" });
+    expect([world.recipientsOf("web/a"), world.show("web/a"), world.show("vault/c")]).toEqual([
+      ["carol"],
+      "a\n",
+      "c\n",
+    ]);
   });
 
-  describe.each([{ PASS_MCP_ALLOWED_PATHS: "web/*" }, { PASS_MCP_SEALED_PATHS: "vault/*" }])("under %j", (policy) => {
-    // Without git, a version that no tool replaced is not there to be restored.
-    const refused = async (call, args) =>
-      expect((await call("restore", args)).error.code).toMatch(
-        git ? /approval_required/ : /approval_required|not_found/,
-      );
-
-    test.each([
-      [
-        "pass cp and pass rm",
-        (world) =>
-          [
-            ["cp", "web/x", "vault/x"],
-            ["rm", "-f", "web/x"],
-          ].map((args) => world.pass(args)),
-      ],
-      ["pass mv", (world) => world.pass(["mv", "web/x", "vault/x"])],
-      [
-        "two moves",
-        (world) =>
-          [
-            ["web/x", "web/y"],
-            ["web/y", "vault/x"],
-          ].map((pair) => world.pass(["mv", ...pair])),
-      ],
-      ["a plain mv", (world) => renameSync(world.path("store/web/x.gpg"), world.path("store/vault/x.gpg"))],
-      [
-        "another server",
-        async (world) => (await inProcess(world, ALL_GATES)).ok("mv", { src: "web/x", dst: "vault/x" }),
-      ],
-    ])("an entry hidden by %s comes back only on approval", async (_, hide) => {
-      const world = new World({ git, entries: { "web/x": "hidden\n", "vault/other": "pw\n" } });
-      const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
-      await ok("set_field", { name: "web/x", field: "k", value: "v" });
-      const { revisions } = await ok("history", { name: "web/x" });
-      await hide(world);
-      await refused(call, { name: "web/x" });
-      await ok("insert", { name: "web/x", password: "decoy" });
-      for (const { revision } of revisions) await refused(call, { name: "web/x", revision });
-      const asking = await inProcess(world, { ...ALL_GATES, ...policy, ...world.person("once") });
-      await asking.ok("restore", { name: "web/x", revision: revisions[1].revision });
-      expect([world.show("web/x"), world.questions()]).toEqual(["hidden\n", [expect.stringContaining("RESTORE")]]);
-    });
-
-    test.each([
-      ["a decoy at the name that it was moved to", "web/y", (ok) => ok("mv", { src: "web/x", dst: "web/y" })],
-      ["an earlier removal", "web/x", (ok) => ok("rm", { name: "web/x" }).then(() => ok("restore", { name: "web/x" }))],
-    ])("%s does not uncover it", async (_, lastName, prepare) => {
-      const world = new World({ git, entries: { "web/x": "hidden\n" } });
-      const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
-      await prepare(ok);
-      world.plant("vault/x", "hidden\n");
-      rmSync(world.path(`store/${lastName}.gpg`));
-      if (lastName !== "web/x") await ok("insert", { name: lastName, password: "decoy" });
-      await refused(call, { name: "web/x" });
-    });
-
-    test("nor does a new entry by pass, or a repository of its own around the hidden one", async () => {
-      const world = new World({ git, entries: { "web/x": "hidden\n" } });
-      const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
-      world.run("git", ["init", "store/vault"]);
-      await ok("set_field", { name: "web/x", field: "k", value: "v" });
-      world.pass(["mv", "web/x", "vault/x"]);
-      world.pass(["insert", "-m", "web/x"], "other\n");
-      await refused(call, { name: "web/x" });
-    });
-
-    test("what a tool removed or moved in sight can be restored, even if the commit failed", async () => {
-      const world = new World({ git, entries: { "web/x": body, "web/y": body, "web/z": body } });
-      const { ok } = await inProcess(world, { ...ALL_GATES, ...policy });
-      await ok("rm", { name: "web/x" });
-      await ok("mv", { src: "web/y", dst: "web/moved" });
-      if (git) world.script("store/.git/hooks/pre-commit", "exit 1");
-      await ok("rm", { name: "web/z" });
-      for (const name of ["web/x", "web/y", "web/z"]) {
-        await ok("restore", { name });
-        expect(world.show(name)).toBe(body);
-      }
-    });
+  test("history and restore follow renames", async () => {
+    const world = new World({ git, entries });
+    const { ok } = await inProcess(world, ALL_GATES);
+    await ok("edit", { name: "web/a", password: "new" });
+    await ok("mv", { src: "web/a", dst: "web/z" });
+    await ok("init", { subfolder: "other", gpg_ids: [KEYS.carol.fingerprint] });
+    await ok("mv", { src: "web", dst: "other/web" });
+    expect((await ok("history", { name: "other/web/z" })).revisions.at(-1).name).toBe("web/a");
+    const scoped = await inProcess(world, { PASS_MCP_ALLOWED_PATHS: "other/*" });
+    expect(JSON.stringify(await scoped.ok("history", { name: "other/web/z" }))).not.toMatch(/(?<!other\/)web\//);
+    await ok("restore", { name: "other/web/z" });
+    expect(world.show("other/web/z")).toBe("a\n");
   });
 });
 
-test("kept versions expire after 30 days", async () => {
-  const world = new World({ entries: { x: "old\n" } });
-  const { ok } = await world.serve(ALL_GATES);
-  await ok("edit", { name: "x", password: "new" });
-  const kept = world.path(".local/state/unix-pass-mcp/kept");
-  const folder = join(kept, readdirSync(kept)[0]);
-  for (const [days, revisions] of [
-    [29, 2],
-    [31, 1],
-  ]) {
-    const [id] = readdirSync(folder);
-    renameSync(join(folder, id), join(folder, id.replace(/^\d+/, Date.now() - days * 86_400_000)));
-    expect((await ok("history", { name: "x" })).revisions).toHaveLength(revisions);
-  }
-  await ok("insert", { name: "y", password: "pw" });
-  expect(readdirSync(folder)).toEqual([]);
+test("backups outlast the years and a renamed store", async () => {
+  const world = new World({ entries });
+  const { change } = await (await world.serve(ALL_GATES)).ok("rm", { name: "web", recursive: true });
+  renameSync(world.store, world.path("renamed"));
+  world.store = world.env.PASSWORD_STORE_DIR = world.path("renamed");
+  const later = world.write("later.cjs", "const { now } = Date; Date.now = () => now() + 1e11;");
+  const { ok } = await world.serve({ ...ALL_GATES, NODE_OPTIONS: `--require ${later}` });
+  await ok("rm", { name: "vault/c" });
+  await ok("undo", { change });
+  await ok("restore", { name: "vault/c" });
+  expect(world.names().map((name) => world.show(name))).toEqual(["c\n", "a\n", "b\n"]);
 });
 
-test("nothing is replaced if its old version cannot be kept", async () => {
-  const world = new World({ entries: { x: "old\n" } });
-  world.write(".local/state/unix-pass-mcp/kept", "in the way");
-  await (await world.serve(ALL_GATES)).error("pass_error", "rm", { name: "x" });
-  expect(Object.keys(world.files())).toEqual([".gpg-id", "x.gpg"]);
+test("a forced init that locks the user out can be undone", async () => {
+  const world = new World({ entries });
+  const [before, { ok }] = [world.files(), await world.serve(ALL_GATES)];
+  await ok("init", { gpg_ids: [bob], force: true });
+  expect(() => world.show("web/a")).toThrow();
+  await ok("undo");
+  expect(world.files()).toEqual(before);
 });

@@ -18,7 +18,12 @@ describe("entries", () => {
       [":(glob)**/y", "\\n"],
       ["bank (joint), Sam's/🏠", ""],
     ]) {
-      expect(await ok("insert", { name, password })).toEqual({ name, ok: true, committed: true });
+      expect(await ok("insert", { name, password })).toEqual({
+        name,
+        ok: true,
+        committed: true,
+        change: expect.any(String),
+      });
       expect(world.show(name)).toBe(`${password}\n`);
       expect(world.git("show", "-z", "--name-only", "--format=%s")).toBe(
         `Add given password for ${name} to store.\0\n${name}.gpg\0`,

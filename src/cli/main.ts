@@ -36,10 +36,12 @@ async function main([first, ...rest]: string[]): Promise<number> {
   return (await command.load()).main(parsed.values, parsed.positionals);
 }
 
-// A reader such as `head` may leave early.
+// A reader such as `head` may leave early. Any other lost output is a failure, whatever the command made of its work.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error) => {
-    if (errno(error) !== "EPIPE") process.exitCode = 1;
+    if (errno(error) === "EPIPE") return;
+    if (stream === process.stdout) console.error(`unix-pass-mcp: the output could not be written (${errno(error)}).`);
+    process.once("exit", () => (process.exitCode ||= 1));
   });
 }
 

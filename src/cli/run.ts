@@ -10,6 +10,7 @@ import { cannotStart, start } from "../system/process.ts";
 import { printable, quote } from "../system/text.ts";
 import { audited } from "./audited.ts";
 import type { OptionsOf } from "./commands.ts";
+import { ignoringHangups, inheritedDescriptors, NOHUP } from "./inherit.ts";
 import { checkSafeToStart } from "./start.ts";
 
 const FORWARDED: NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"];
@@ -55,6 +56,7 @@ function relay(from: Readable | null, to: Writable, values: string[], wasCut: Pr
 
 export async function main(options: OptionsOf<"run">, [program, ...args]: string[]): Promise<number> {
   if (!program) throw invalid("Name the program to run: unix-pass-mcp run -- COMMAND...");
+  const inherited = inheritedDescriptors();
   const app = await buildApp(process.env, "person");
   checkSafeToStart(app);
   const env: NodeJS.ProcessEnv = Object.assign({}, process.env, ...(options["env-file"] ?? []).map(readEnvFile));
@@ -69,10 +71,11 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   // Unlike the server's children, this one is the user's own: it keeps their terminal and has no deadline.
   const output = options["no-mask"] || values.length === 0 ? "inherit" : "pipe";
   const pipes = output === "pipe" ? await app.programs.outputPipes() : undefined;
-  const child = start(program, args, {
-    env,
-    stdio: ["inherit", pipes?.[0]?.descriptor ?? output, pipes?.[1]?.descriptor ?? output],
-  });
+  const ignoresHangups = env[NOHUP] !== undefined;
+  delete env[NOHUP];
+  const [file, ...rest] = ignoresHangups ? ignoringHangups([program, ...args]) : [program, ...args];
+  const outputs = pipes?.map(({ descriptor }) => descriptor) ?? ([output, output] as const);
+  const child = start(file!, rest, { env, stdio: ["inherit", ...outputs, ...inherited] }, [...outputs]);
   const wasCut = new Promise<boolean>((resolve) => child.on("exit", (status) => resolve(status === null)));
   relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, values, wasCut);
   relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, values, wasCut);
@@ -87,7 +90,7 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
       resolve(errno(error) === "ENOENT" ? 127 : 126);
     });
     child.on("exit", (status, signal) => {
-      for (const each of FORWARDED) process.off(each, forward);
+      for (const each of FORWARDED) if (!(ignoresHangups && each === "SIGHUP")) process.off(each, forward);
       // Ending by the same signal tells a shell to stop its loop, too.
       if (signal && signal !== "SIGUSR1") process.once("exit", () => process.kill(process.pid, signal));
       resolve(status ?? 128 + constants.signals[signal!]);

@@ -114,6 +114,9 @@ export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
   if (edit.password !== undefined) body = setPassword(body, edit.password);
   for (const key of edit.unset ?? []) body = remove(body, meansSeed(key) ? seedSpans(body) : fieldsNamed(body, key));
   for (const [key, value] of Object.entries(edit.set ?? {})) {
+    if (fold(key) === "password" && fieldsNamed(body, key).length === 0) {
+      throw invalid("The password is not a field of this entry.", "Give it as the `password` of edit or insert.");
+    }
     body = meansSeed(key) ? setSeed(body, value) : setField(body, key, value);
   }
   if (edit.otpUri !== undefined) body = setSeed(body, edit.otpUri);

@@ -1,45 +1,72 @@
 import * as z from "zod";
-import { gitError, literal, type Repository, splitNul } from "./repository.ts";
+import { gitError, type Repository, splitNul } from "./repository.ts";
 
 export const LoggedCommit = z.object({ hash: z.string(), subject: z.string(), date: z.string() });
 export type LoggedCommit = z.infer<typeof LoggedCommit>;
 
-export interface FileCommit extends LoggedCommit {
-  /** Undefined if the commit removed the file. */
-  blob: string | undefined;
-  body: string;
+/** A file in a commit. */
+export interface TreeEntry {
+  mode: string;
+  blob: string;
 }
 
-export interface CommitChanges {
-  hash: string;
-  time: number;
-  subject: string;
-  /** `blob` is undefined for a removal; `from` is set for a rename that changed no byte. */
-  files: { path: string; blob: string | undefined; from: string | undefined }[];
+export interface FileChange {
+  path: string;
+  /** Undefined where there is no file. For a merge, `before` is by its first parent. */
+  before: TreeEntry | undefined;
+  after: TreeEntry | undefined;
+  /** The old path, for a rename. */
+  from?: string;
 }
 
-async function logWithBodies(
-  repository: Repository,
-  selection: string[],
-): Promise<(LoggedCommit & { body: string })[]> {
-  return splitNul(await repository.log(["--format=%H %cI %s%n%b", ...selection])).map((record) => {
-    const [, hash, date, subject, body] = /^(\S+) (\S+) ([^\n]*)\n(.*)$/s.exec(record)!;
-    return { hash: hash!, subject: subject!, date: date!, body: body! };
-  });
+export interface Commit extends LoggedCommit {
+  hasParent: boolean;
+  author: { name: string; email: string; date: string };
+  message: string;
+  files: FileChange[];
 }
+
+const RAW = ["--raw", "--no-abbrev", "--no-renames"];
 
 /** Newest first. `selection` is what follows `git log`. */
 export async function log(repository: Repository, selection: string[]): Promise<LoggedCommit[]> {
-  return (await logWithBodies(repository, selection)).map(({ hash, subject, date }) => ({ hash, subject, date }));
+  return splitNul(await repository.log(["--format=%H %cI %s", ...selection])).map((record) => {
+    const [hash, date, ...words] = record.split(" ");
+    return { hash: hash!, subject: words.join(" "), date: date! };
+  });
 }
 
-/** The commits that changed one file, newest first. */
-export async function fileHistory(repository: Repository, path: string): Promise<FileCommit[]> {
-  const commits = await logWithBodies(repository, ["--topo-order", "--", literal(path)]);
-  if (commits.length === 0) return [];
-  const input = commits.map(({ hash }) => `${hash}:${path}\n`).join("");
-  const rows = (await repository.run(["cat-file", "--batch-check"], { input })).split("\n");
-  return commits.map((commit, index) => ({ ...commit, blob: /^(\w+) blob \d+$/.exec(rows[index]!)?.[1] }));
+/** Reads one line of git's raw format: a colon for each parent, the modes, the blobs, a status, and then the paths. */
+function fileChange(line: string, nextPath: () => string): FileChange {
+  const [, colons, rest] = /^\n*(:+)(.*)$/s.exec(line)!;
+  const [parents, words] = [colons!.length, rest!.split(" ")];
+  const entry = (side: number): TreeEntry | undefined =>
+    words[side] === "000000" ? undefined : { mode: words[side]!, blob: words[parents + 1 + side]! };
+  const from = parents === 1 && words.at(-1)!.startsWith("R") ? { from: nextPath() } : {};
+  return { ...from, path: nextPath(), before: entry(0), after: entry(parents) };
+}
+
+/** Commits with what each changed, newest first. `selection` is what follows `git log`. */
+export async function commits(repository: Repository, selection: string[]): Promise<Commit[]> {
+  const format = "--format=%H%n%P%n%cI%n%an%n%ae%n%aI%n%s%n%B";
+  const records = splitNul(await repository.log([format, ...RAW, "--root", ...selection])).values();
+  const found: Commit[] = [];
+  for (const record of records) {
+    if (/^\n*:/.test(record)) found.at(-1)!.files.push(fileChange(record, () => records.next().value ?? ""));
+    else if (record.trim()) {
+      const [hash = "", parents, date = "", name = "", email = "", written = "", subject = "", ...rest] = record
+        .trimStart()
+        .split("\n");
+      const author = { name, email, date: written };
+      found.push({ hash, date, subject, hasParent: Boolean(parents), author, message: rest.join("\n"), files: [] });
+    }
+  }
+  return found;
+}
+
+export async function changesBetween(repository: Repository, from: string, to: string): Promise<FileChange[]> {
+  const records = splitNul(await repository.run(["diff-tree", "-r", "-z", ...RAW, from, to])).values();
+  return Array.from(records, (record) => fileChange(record, () => records.next().value ?? ""));
 }
 
 export async function readBlob(repository: Repository, blob: string): Promise<Buffer> {
@@ -48,20 +75,38 @@ export async function readBlob(repository: Repository, blob: string): Promise<Bu
   return outcome.stdout;
 }
 
-/** What each commit changed, newest first. */
-export async function allChanges(repository: Repository): Promise<CommitChanges[]> {
-  const args = ["--format=%H %ct %s", "--raw", "--root", "--no-abbrev", "--find-renames=100%"];
-  const records = splitNul(await repository.log(args)).values();
-  const nextPath = (): string => records.next().value ?? "";
-  const commits: CommitChanges[] = [];
-  for (const record of records) {
-    const words = record.trimStart().split(" ");
-    if (words[0]!.startsWith(":")) {
-      const [, , , blob, kind = ""] = words;
-      const from = kind.startsWith("R") ? nextPath() : undefined;
-      commits.at(-1)!.files.push({ from, path: nextPath(), blob: kind === "D" ? undefined : blob });
-    } else
-      commits.push({ hash: words[0]!, time: Number(words[1]) * 1000, subject: words.slice(2).join(" "), files: [] });
-  }
-  return commits;
+/** Hands over each blob that git has, as it comes, so that they are never in memory together. */
+export async function readBlobs(
+  repository: Repository,
+  blobs: string[],
+  take: (blob: string, bytes: Buffer) => void,
+): Promise<void> {
+  if (blobs.length === 0) return;
+  let [chunks, size, needed] = [[] as Buffer[], 0, 0];
+  let failure: unknown;
+  const onOutput = (stream: string, chunk: Buffer): void => {
+    if (stream !== "stdout" || failure) return;
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size < needed) return;
+    let rest = Buffer.concat(chunks);
+    for (let end = rest.indexOf("\n"); end >= 0; end = rest.indexOf("\n")) {
+      const [blob = "", , length] = rest.toString("latin1", 0, end).split(" ");
+      needed = end + 1 + (length === undefined ? 0 : Number(length) + 1);
+      if (rest.length < needed) break;
+      try {
+        if (length !== undefined) take(blob, rest.subarray(end + 1, needed - 1));
+      } catch (error) {
+        failure ??= error;
+      }
+      [rest, needed] = [rest.subarray(needed), 0];
+    }
+    [chunks, size] = [[rest], rest.length];
+  };
+  const options = { input: `${blobs.join("\n")}\n`, onOutput, maxOutput: Number.POSITIVE_INFINITY };
+  await repository.run(["cat-file", "--batch"], {
+    ...options,
+    seconds: repository.programs.timeoutSeconds * Math.ceil(blobs.length / 1000),
+  });
+  if (failure) throw failure;
 }

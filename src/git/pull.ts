@@ -1,152 +1,129 @@
-import { mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { uncancellable } from "../system/call.ts";
-import { PassError, toPassError } from "../system/errors.ts";
+// git's part of a pull. None of it touches the store's files: the transaction puts those in place.
+import { mkdirSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { statOf, upFrom } from "../system/files.ts";
-import { quoteSome } from "../system/text.ts";
-import { signingOption } from "./commit.ts";
+import { secondsFor, withIndex } from "./commit.ts";
+import { type Commit, commits, type TreeEntry } from "./history.ts";
 import { SLOW } from "./remote.ts";
 import { gitError, literal, PATHS_FROM_INPUT, type Repository, splitNul } from "./repository.ts";
-import { status } from "./status.ts";
+import type { State } from "./state.ts";
 
-/** A move of the branch that is known to collide with nothing. */
-export interface Pull {
+/** The commit that a branch is on, and the one that it goes to. */
+export interface Advance {
   head: string;
   target: string;
-  ahead: number;
-  behind: number;
-  /** The paths that the move changes, and those that the replayed commits do. */
-  incoming: string[];
-  replayed: string[];
 }
 
-function conflict(files: string[], fix: string): PassError {
-  return new PassError("conflict", `Nothing was pulled, because of changes to ${quoteSome(files)}.`, fix);
+/** What each path is to hold. Undefined removes it. */
+export type TreeEdits = Map<string, TreeEntry | undefined>;
+
+const READ_TREE = ["-c", "core.fsmonitor=false", "read-tree", "--no-recurse-submodules"];
+
+export async function aheadAndBehind(repository: Repository, ref: string): Promise<[ahead: number, behind: number]> {
+  const counts = await repository.run(["rev-list", "--left-right", "--count", `HEAD...${ref}`]);
+  return counts.split("\t").map(Number) as [number, number];
 }
 
-/** Rebases a scratch checkout, so that neither a conflict nor a kill can leave the store in the middle of a rebase. */
-async function replay(repository: Repository, head: string, onto: string): Promise<string> {
-  const path = realpathSync(mkdtempSync(join(tmpdir(), "unix-pass-mcp-rebase-")));
-  const scratch = repository.with({ path });
-  const quietly = ["-c", "core.hooksPath=/dev/null", "-c", "rerere.enabled=false", "-c", "rebase.updateRefs=false"];
-  try {
-    await repository.run([...quietly, "worktree", "add", "--detach", path, head], SLOW);
-    const options = ["--merge", "--no-autostash", "--no-autosquash", ...(await signingOption(repository))];
-    const outcome = await scratch.try([...quietly, "rebase", ...options, onto], SLOW);
-    if (outcome.status === 0) return (await scratch.head())!;
-    const files = splitNul(await scratch.run(["diff", "--name-only", "-z", "--diff-filter=U"]));
-    if (files.length === 0) throw gitError("The local commits could not be replayed.", outcome);
-    throw conflict(files, "Both sides changed them. Ask the user to choose, with `pass git pull --rebase`.");
-  } finally {
-    await repository.with({ call: uncancellable() }).try(["worktree", "remove", "--force", "--force", path], SLOW);
-    rmSync(path, { recursive: true, force: true });
-  }
+export async function checkSigned(repository: Repository, commit: string): Promise<void> {
+  const outcome = await repository.try(["-c", "gpg.minTrustLevel=marginal", "verify-commit", commit]);
+  if (outcome.status !== 0) throw gitError("The remote's newest commit has no trusted signature.", outcome);
 }
 
-async function changedBetween(repository: Repository, from: string, to: string): Promise<string[]> {
-  return splitNul(await repository.run(["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules", from, to]));
-}
-
-async function dirtyAmong(repository: Repository, paths: string[]): Promise<string[]> {
-  const wanted = new Set(paths);
-  return (await status(repository)).dirty_files.map(({ path }) => path).filter((path) => wanted.has(path));
-}
-
-/** git deletes ignored files without a word, also where a file and a folder want the same name. */
-async function untrackedInTheWay(repository: Repository, paths: string[]): Promise<string[]> {
+/** Untracked and ignored files that these paths would destroy, also where a file and a folder want the same name. */
+export async function untrackedInTheWay(repository: Repository, paths: string[]): Promise<string[]> {
   const [files, needed] = [new Set(paths), new Set(paths.flatMap(upFrom))];
-  const untracked = splitNul(await repository.run(["ls-files", "--others", "-z"]));
+  const untracked = splitNul(await repository.run(["ls-files", "--others", "-z"])).map((path) =>
+    path.replace(/\/$/, ""),
+  );
   return untracked.filter((path) => needed.has(path) || upFrom(path).some((above) => files.has(above)));
 }
 
-/** Works out where the branch should go, and changes nothing. Undefined if it is up to date. */
-export async function planPull(repository: Repository, ref: string, rebase: boolean): Promise<Pull | undefined> {
-  const counts = await repository.run(["rev-list", "--left-right", "--count", `HEAD...${ref}`]);
-  const [ahead = 0, behind = 0] = counts.split("\t").map(Number);
-  if (behind === 0) return undefined;
-  if (ahead > 0 && !rebase) {
-    throw new PassError("diverged", "The store and its remote both have new commits.", "Pull with rebase=true.");
-  }
-  const head = (await repository.head())!;
-  const commitFirst = "Ask the user to commit or discard these local changes.";
-  const dirty = (await status(repository)).dirty_files;
-  const modified = dirty.filter((file) => file.status !== "??").map(({ path }) => path);
-  if (rebase && modified.length > 0) throw conflict(modified, commitFirst);
-
-  const theirs = (await repository.run(["rev-parse", ref])).trim();
-  // A merge checks this by itself, and a rebase does not.
-  if (ahead > 0 && (await repository.isConfigured("merge.verifySignatures"))) {
-    const outcome = await repository.try(["-c", "gpg.minTrustLevel=marginal", "verify-commit", theirs]);
-    if (outcome.status !== 0) throw gitError("The remote's newest commit has no trusted signature.", outcome);
-  }
-  const target = ahead > 0 ? await replay(repository, head, theirs) : theirs;
-  const incoming = await changedBetween(repository, head, target);
-  const touched = new Set(incoming);
-  const inTheWay = await untrackedInTheWay(repository, incoming);
-  const colliding = [...modified.filter((path) => touched.has(path)), ...inTheWay];
-  if (colliding.length > 0) throw conflict(colliding, commitFirst);
-  return { head, target, ahead, behind, incoming, replayed: await changedBetween(repository, theirs, target) };
+export async function storeBlob(repository: Repository, bytes: Buffer): Promise<string> {
+  return (await repository.run(["hash-object", "-w", "--no-filters", "--stdin"], { input: bytes })).trim();
 }
 
-/** git's messages, for a move that must not be cut short. Only its outcome tells whether it worked. */
-async function move(repository: Repository, { head, target, ahead }: Pull): Promise<string> {
-  // Unlike a checkout or a reset, update-ref does nothing if someone has committed meanwhile.
-  const commands =
-    ahead === 0
-      ? [["merge", "--ff-only", "--no-squash", "--no-autostash", "--no-stat", target]]
-      : [
-          ["update-index", "--ignore-submodules", "--refresh"],
-          ["read-tree", "-m", "-u", head, target],
-          ["update-ref", "-m", "pull: rebase", "HEAD", target, head],
-        ];
-  for (const args of commands) {
-    const outcome = await repository.try(args, SLOW).catch(toPassError);
-    if (outcome instanceof PassError) return outcome.message;
-    if (outcome.status !== 0) return outcome.stderr;
+/**
+ * Puts the local commits on top of `target`, each with its files as they were, so that every version of both sides
+ * stays in history. A last commit then makes the `merged` edits, if they differ. Gives the new commit.
+ */
+export async function replay(
+  repository: Repository,
+  state: State,
+  { head, target }: Advance,
+  merged: { edits: TreeEdits; message: string },
+  scratch: string,
+): Promise<string> {
+  const env = { GIT_INDEX_FILE: join(scratch, "replay-index") };
+  const run = async (args: string[], options = {}): Promise<string> =>
+    (await repository.run(args, { env, ...SLOW, ...options })).trim();
+  await run([...READ_TREE, target]);
+  let [tip, tree] = [target, await run(["write-tree"])];
+  const commit = async (edits: TreeEdits, message: string, author?: Commit["author"]): Promise<void> => {
+    const lines = [...edits].map(([path, entry]) => `${entry?.mode ?? 0} ${entry?.blob ?? tip}\t${path}\0`);
+    await run(["update-index", "-z", "--index-info"], { input: lines.join("") });
+    const former = tree;
+    tree = await run(["write-tree"]);
+    if (tree === former) return;
+    const by = author && { GIT_AUTHOR_NAME: author.name, GIT_AUTHOR_EMAIL: author.email, GIT_AUTHOR_DATE: author.date };
+    const options = { input: message, env: by, seconds: secondsFor(repository, 0, state) };
+    tip = await run(["commit-tree", ...(state.signs ? ["-S"] : []), "-p", tip, tree], options);
+  };
+  for (const { files, message, author } of await commits(repository, [
+    "--first-parent",
+    "-m",
+    "--reverse",
+    `${target}..${head}`,
+  ])) {
+    await commit(new Map(files.map(({ path, after }) => [path, after])), message, author);
   }
-  return "";
+  await commit(merged.edits, merged.message);
+  return tip;
 }
 
-type Progress = "done" | "partial" | "other";
-
-/** Whether a file is as the pull should leave it, is the pull's unfinished work, or is someone else's. */
-async function progressOf(repository: Repository, { target }: Pull, path: string): Promise<Progress> {
-  const { status: exit, stdout } = await repository.try(["cat-file", "blob", `${target}:${path}`]);
-  const stats = statOf(join(repository.path, path));
-  if (!stats) return exit === 0 ? "partial" : "done";
-  const bytes = stats.isFile() && exit === 0 ? readFileSync(join(repository.path, path)) : undefined;
-  if (!bytes?.equals(stdout.subarray(0, bytes.length))) return "other";
-  return bytes.length === stdout.length ? "done" : "partial";
+/** Has git write the files that differ into an empty folder, with its own modes, filters and sparse rules. Gives it. */
+export async function checkOutChanges(
+  repository: Repository,
+  { head, target }: Advance,
+  scratch: string,
+): Promise<string> {
+  const env = { GIT_INDEX_FILE: join(scratch, "checkout-index"), GIT_WORK_TREE: join(scratch, "checkout") };
+  mkdirSync(env.GIT_WORK_TREE);
+  await repository.run([...READ_TREE, head], { env, ...SLOW });
+  await repository.run([...READ_TREE, "-m", "-u", head, target], { env, ...SLOW });
+  return env.GIT_WORK_TREE;
 }
 
-/** The files as they were before the pull. */
-export interface Backup {
-  isIntact(path: string): boolean;
-  putBack(path: string): void;
+/** Whether a file that git wrote is the blob, once git's own conversions are taken back. */
+export async function holdsBlob(repository: Repository, file: string, path: string, blob: string): Promise<boolean> {
+  return (await repository.run(["hash-object", `--path=${path}`, "--", file])).trim() === blob;
 }
 
-/** Moves the branch and its files, or puts both back. git can stop half way, and even exit with 0 then. */
-export async function advance(repository: Repository, pull: Pull, backup: Backup): Promise<void> {
-  const { head, target, incoming } = pull;
-  const stderr = await move(repository, pull);
-  const hasMoved = (await repository.try(["merge-base", "--is-ancestor", target, "HEAD"])).status === 0;
-  const unfinished: string[] = [];
-  for (const path of hasMoved ? await dirtyAmong(repository, incoming) : []) {
-    const progress = await progressOf(repository, pull, path);
-    if (progress === "partial" || (progress === "other" && backup.isIntact(path))) unfinished.push(path);
-  }
-  if (hasMoved && unfinished.length === 0) return;
+/** Moves the index and then the branch, once the files are in place. Throws if the branch did not move. Safe to repeat. */
+export async function advance(repository: Repository, { head, target }: Advance): Promise<void> {
+  const hasMoved = async (): Promise<boolean> =>
+    (await repository.try(["merge-base", "--is-ancestor", target, "HEAD"])).status === 0;
+  if (await hasMoved()) return;
+  let outcome = await withIndex(() => repository.try([...READ_TREE, "-m", "-i", head, target], SLOW));
+  // This does nothing if someone has committed meanwhile.
+  if (outcome.status === 0) outcome = await repository.try(["update-ref", "-m", "pull", "HEAD", target, head]);
+  if (outcome.status === 0 || (await hasMoved())) return;
+  throw gitError("Nothing was pulled, because the store changed meanwhile or git could not write.", outcome);
+}
 
-  // The deepest first, so that a new folder is gone before the file that it displaced comes back.
-  for (const path of incoming.toSorted((a, b) => b.length - a.length)) {
-    if (!backup.isIntact(path) && (await progressOf(repository, pull, path)) !== "other") backup.putBack(path);
-  }
-  if (hasMoved) await repository.run(["update-ref", "HEAD", head, target]);
-  const input = incoming.map((path) => `${literal(path)}\0`).join("");
-  if (input) await repository.try(["reset", "--quiet", ...PATHS_FROM_INPUT], { input });
-  const what = hasMoved ? quoteSome(unfinished) : "the store changed meanwhile or";
-  const left = await dirtyAmong(repository, incoming);
-  const caveat = left.length > 0 ? ` Check these, which now differ from the last commit: ${quoteSome(left)}.` : "";
-  throw gitError(`The pull was not made, because ${what} could not be written.${caveat}`, { stderr });
+/** Takes what `advance` may have put into the index out again. */
+export async function unstage(repository: Repository, paths: string[]): Promise<void> {
+  const input = paths.map((path) => `${literal(path)}\0`).join("");
+  if (input) await withIndex(() => repository.try(["reset", "--quiet", ...PATHS_FROM_INPUT], { input, ...SLOW }));
+}
+
+/** What git itself does after a pull. None of it can fail the pull. */
+export async function tidyAfterPull(repository: Repository, { head }: Advance, { isSparse }: State): Promise<void> {
+  await repository.try(
+    isSparse ? [...READ_TREE, "-m", "-u", "HEAD"] : ["update-index", "-q", "--ignore-submodules", "--refresh"],
+    SLOW,
+  );
+  const hook = resolve(repository.path, (await repository.run(["rev-parse", "--git-path", "hooks/post-merge"])).trim());
+  if (!statOf(hook)) return;
+  await repository.try(["update-ref", "ORIG_HEAD", head]);
+  await repository.try(["hook", "run", "post-merge", "--", "0"], SLOW);
 }

@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { hasCode, PassError } from "../system/errors.ts";
+import type { Outcome } from "../system/process.ts";
 import { NETWORK_SECONDS } from "../system/settings.ts";
 import { excerpt, withoutUrlSecrets } from "../system/text.ts";
+import { clearLocks } from "./locks.ts";
 import { gitError, type Repository, splitNul } from "./repository.ts";
 
 export const Transcript = z.object({ output: z.string(), stderr: z.string() });
@@ -46,7 +48,13 @@ export async function push(repository: Repository): Promise<Transcript> {
 export async function fetchUpstream(repository: Repository): Promise<{ ref: string; stderr: string }> {
   const upstream = await upstreamOf(repository);
   const refspec = `+${upstream.remoteRef}:${upstream.trackingRef}`;
-  const outcome = await repository.try(["fetch", "--", upstream.remote, refspec], SLOW);
+  const fetch = (): Promise<Outcome> => repository.try(["fetch", "--", upstream.remote, refspec], SLOW);
+  let outcome = await fetch();
+  // Only a fetch or a push locks that ref, and only for a moment, so a lock that stays was left by a kill.
+  if (outcome.status !== 0 && /\.lock': File exists|cannot lock references/.test(outcome.stderr)) {
+    await clearLocks(repository, [upstream.trackingRef], 0, Date.now());
+    outcome = await fetch();
+  }
   if (outcome.status !== 0) throw gitError("The remote could not be fetched from.", outcome);
   return { ref: upstream.trackingRef, stderr: excerpt(outcome.stderr) };
 }

@@ -1,9 +1,11 @@
-import { dirname } from "node:path";
+import { openSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Call } from "../system/call.ts";
 import { PassError, tooLarge, userMust } from "../system/errors.ts";
 import type { Job, Outcome } from "../system/process.ts";
 import { DESKTOP_VARIABLES, type Programs, REMOTE_VARIABLES } from "../system/programs.ts";
 import { excerpt, MIB } from "../system/text.ts";
+import { clearCommitLocks } from "./locks.ts";
 
 /** Who commits, and how the remote is reached. `GIT_DIR` and its kin are left out: they would redirect the commit. */
 const INHERITED = [
@@ -28,7 +30,10 @@ const NEVER_DECRYPT = { GIT_CONFIG_PARAMETERS: "'diff.gpg.textconv=cat'" };
 /** Whatever the user's config says, `git log` must neither decrypt nor add lines of its own. */
 const PLAIN_LOG = ["-c", "log.follow=false", "log", "-z", "--no-show-signature", "--no-textconv", "--encoding=UTF-8"];
 
-type Options = Pick<Job, "input" | "seconds">;
+type Options = Pick<Job, "input" | "seconds" | "onOutput" | "maxOutput"> & { env?: Job["env"] | undefined };
+
+/** What a fenced git has in its work folder while it runs. */
+export const FENCE_FILES = { input: "git-input", pid: "git-pid" };
 
 export function gitError(cause: string, { stderr }: Pick<Outcome, "stderr">): PassError {
   const said = stderr && ` git said: ${excerpt(stderr)}`;
@@ -53,19 +58,31 @@ export class Repository {
     readonly programs: Programs,
     readonly path: string,
     private readonly call: Call,
+    private readonly fence?: string,
   ) {}
 
-  /** The same repository for work that must run to its end, or another working tree for the same call. */
-  with({ path = this.path, call = this.call }: { path?: string; call?: Call }): Repository {
-    return new Repository(this.programs, path, call);
+  /**
+   * The same repository for commands that change it. Each starts in a change's work folder and reads its input from
+   * there. So it cannot start once another server has taken that folder, and needs nothing more from us once it has.
+   */
+  fencedBy(workFolder: string): Repository {
+    return new Repository(this.programs, this.path, this.call, workFolder);
   }
 
   /** Any exit status is an outcome. */
   async try(args: string[], options: Options = {}): Promise<Outcome> {
     const own = { GIT_CEILING_DIRECTORIES: dirname(this.path), GIT_OPTIONAL_LOCKS: "0", ...NEVER_DECRYPT };
-    const env = { ...this.programs.environment(INHERITED), ...NEVER_PROMPT, ...own };
-    const job = { ...options, program: "git", args, env, cwd: this.path, maxOutput: 256 * MIB };
-    const outcome = await this.programs.run({ ...job, missing: "git_error" }, this.call);
+    const env = { ...this.programs.environment(INHERITED), ...NEVER_PROMPT, ...own, ...options.env };
+    const job: Job = {
+      maxOutput: 256 * MIB,
+      ...options,
+      program: "git",
+      args,
+      env,
+      cwd: this.path,
+      missing: "git_error",
+    };
+    const outcome = await (this.fence ? this.runFenced(job, this.fence) : this.programs.run(job, this.call));
     if (outcome.overflowed) throw tooLarge("git's answer is larger than 256 MiB.", "Use git itself.");
     return outcome;
   }
@@ -92,7 +109,22 @@ export class Repository {
     return outcome.stdout.toString();
   }
 
-  async isConfigured(option: string): Promise<boolean> {
-    return (await this.try(["config", "--bool", "--get", option])).stdout.toString().trim() === "true";
+  private async runFenced({ input = "", ...job }: Job, cwd: string): Promise<Outcome> {
+    const [inputPath, pidPath, started] = [join(cwd, FENCE_FILES.input), join(cwd, FENCE_FILES.pid), Date.now()];
+    writeFileSync(inputPath, input);
+    const onStart = (pid: number): void => {
+      try {
+        writeFileSync(pidPath, String(pid));
+      } catch {}
+    };
+    const args = ["-C", this.path, ...job.args];
+    const outcome = await this.programs.run(
+      { ...job, args, cwd, inputFile: openSync(inputPath, "r"), onStart },
+      this.call,
+    );
+    if (outcome.status === null)
+      await clearCommitLocks(new Repository(this.programs, this.path, this.call), started - 1000, Date.now());
+    for (const path of [inputPath, pidPath]) rmSync(path, { force: true });
+    return outcome;
   }
 }

@@ -1,17 +1,21 @@
-import { realpathSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { connect } from "node:net";
 import { basename } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
 import { type Call, uncancellable } from "../system/call.ts";
-import { hasCode, PassError } from "../system/errors.ts";
+import { hasCode, PassError, userMust } from "../system/errors.ts";
+import { statOf } from "../system/files.ts";
 import { once } from "../system/memo.ts";
 import { isExecutable } from "../system/programs.ts";
-import { expandPath } from "../system/settings.ts";
+import { type Environment, expandPath } from "../system/settings.ts";
 import type { Gpg } from "./gpg.ts";
 import type { Keyring } from "./keyring.ts";
 
-/** `guarded` keys may ask at each use, or will not say: smartcards, `Confirm` keys and forwarded agents. */
-export type KeyState = "unprotected" | "unlocked" | "locked" | "guarded";
+/** Like those on a card, `guarded` keys may ask at each use, or will not say: `Confirm` keys and forwarded agents. */
+export type KeyState = (typeof KEY_STATES)[number];
+
+/** From the easiest to open to the hardest. */
+const KEY_STATES = ["unprotected", "unlocked", "locked", "guarded", "on a card"] as const;
 
 export const PINENTRY_KINDS = ["tty", "gui", "unknown", "missing"] as const;
 
@@ -35,10 +39,17 @@ function kindOf(pinentry: string): Pinentry["kind"] {
   return /gnome|gtk|qt|kwallet|mac|touchid|fltk|efl|x11|rofi|menu|wayprompt/.test(name) ? "gui" : "unknown";
 }
 
+/** On a disk that cannot hold a socket, a plain file says where it really is. */
+function redirected(socket: string, env: Environment): string {
+  const target = statOf(socket)?.isFile() && /^%Assuan%\nsocket=(.*)/.exec(readFileSync(socket, "utf8"))?.[1];
+  return target ? target.replace(/\$\{(\w+)\}/g, (_, name: string) => env[name] ?? "") : socket;
+}
+
 /** What gpg-agent can do just now. */
 export class Agent {
   private readonly keygrips = new Map<string, string>();
   private readonly socketPath = once(() => this.gpg.tool("gpgconf", ["--list-dirs", "agent-socket"], uncancellable()));
+  private readonly systemFolder = once(() => this.gpg.tool("gpgconf", ["--list-dirs", "sysconfdir"], uncancellable()));
   private readonly components = once(() => this.gpg.tool("gpgconf", ["--list-components"], uncancellable()));
 
   constructor(
@@ -66,12 +77,39 @@ export class Agent {
     }
     const keygrip = this.keygrips.get(fingerprint);
     if (!keygrip) return "guarded";
+    const states = await Promise.all(keygrip.split(",").map((part) => this.stateOfPart(part, call)));
+    return KEY_STATES.findLast((state) => states.includes(state))!;
+  }
+
+  /** Tells one run of the agent from the next. Undefined while none answers. */
+  async identity(call: Call): Promise<string | undefined> {
+    return (await this.ask(["GETINFO pid"], call))[0];
+  }
+
+  /** Throws unless a passphrase for this message could be given to the agent without its own prompt. */
+  async checkTakesPassphrase(message: Buffer, call: Call): Promise<void> {
+    const fix = userMust("run `pass show` on an entry in a terminal, and answer gpg's own prompt.");
+    // A card would count the text as a try at its PIN.
+    if ((await this.statesFor(message, call)).includes("on a card")) {
+      throw new PassError("agent_unavailable", "The key is on a smartcard, which is missing or wants its PIN.", fix);
+    }
+    const [reply = "OK"] = await this.ask(["OPTION pinentry-mode=loopback"], call);
+    if (reply.startsWith("OK")) return;
+    throw new PassError(
+      "agent_unavailable",
+      "gpg-agent takes a passphrase only from its pinentry (no-allow-loopback-pinentry).",
+      fix,
+    );
+  }
+
+  private async stateOfPart(keygrip: string, call: Call): Promise<KeyState> {
     const commands = ["GETINFO restricted", `KEYINFO ${keygrip}`, `KEYATTR ${keygrip} Confirm:`];
     const [restricted = "OK", info = "", confirm = ""] = await this.ask(commands, call);
     const [, , , place, , , cached, protection] = info.split(" ");
     // GnuPG 2.2 has neither the command nor the attribute.
     const unknownCommand = (Number(/^ERR (\d+)/.exec(confirm)?.[1]) & 0xffff) === UNKNOWN_COMMAND;
     const neverConfirms = unknownCommand || /^(D (no|0|restricted)\s*\n)?OK/i.test(confirm);
+    if (place === "T") return "on a card";
     if (restricted.startsWith("OK") || place !== "D" || !neverConfirms) return "guarded";
     if (protection === "C") return "unprotected";
     return cached === "1" ? "unlocked" : "locked";
@@ -92,7 +130,9 @@ export class Agent {
   }
 
   async pinentry(): Promise<Pinentry> {
-    const configured = this.gpg.option("gpg-agent.conf", "pinentry-program");
+    const configuredIn = (folder?: string): string | undefined =>
+      this.gpg.option("gpg-agent.conf", "pinentry-program", folder);
+    const configured = configuredIn() ?? configuredIn((await this.systemFolder()).trimEnd());
     const program = configured
       ? expandPath(configured, this.gpg.settings.home)
       : percentDecode(/^pinentry:[^:]*:([^:\n]*)/m.exec(await this.components())?.[1] ?? "");
@@ -106,7 +146,7 @@ export class Agent {
 
   /** One reply for each command, or none if the agent is not there. The socket is ten times quicker than a process. */
   private async ask(commands: string[], { signal }: Call): Promise<string[]> {
-    const path = (await this.socketPath()).trimEnd();
+    const path = redirected((await this.socketPath()).trimEnd(), this.gpg.settings.env);
     const transcript = await new Promise<string>((resolve) => {
       const heard: Buffer[] = [];
       const socket = connect({ path, timeout: this.gpg.settings.timeoutSeconds * 1000 });

@@ -1,10 +1,11 @@
 import pLimit from "p-limit";
 import { type Call, inQueue, PARALLEL_JOBS, untilCancelled } from "../system/call.ts";
-import { hasCode } from "../system/errors.ts";
+import { hasCode, PassError } from "../system/errors.ts";
 import { sha256 } from "../system/text.ts";
 import type { Agent } from "./agent.ts";
 import type { Gpg } from "./gpg.ts";
-import { checkSize, type Opening, withPrivateKey, withSessionKey } from "./open.ts";
+import type { Keyring } from "./keyring.ts";
+import { checkSize, type Opening, type Unwrapped, withPrivateKey, withSessionKey } from "./open.ts";
 import type { SessionKeys } from "./session-keys.ts";
 
 /** `bulk` marks one of many, which take turns at the agent, so that a single read waits for one at most. */
@@ -16,12 +17,13 @@ export class Decrypter {
 
   /** The agent stretches a passphrase for one decryption at a time, so more at once would only queue before others. */
   private readonly bulkLane = pLimit(1);
-  /** Once is enough: gpg restarts an agent that has gone. */
-  private agentAnswered = false;
+  /** The run of the agent that was last seen. Once seen, gpg restarts an agent that has gone. */
+  private agentSeen: string | undefined;
 
   constructor(
     private readonly gpg: Gpg,
     private readonly agent: Agent,
+    private readonly keyring: Keyring,
     private readonly sessionKeys: SessionKeys,
   ) {}
 
@@ -60,11 +62,30 @@ export class Decrypter {
     return own;
   }
 
+  /** A failure is believed only if the same agent ran all through. One that dies makes a good file look damaged. */
+  private async withSteadyAgent(how: Decryption, call: Call): Promise<Unwrapped> {
+    if (this.agentSeen === undefined) {
+      if (this.gpg.settings.requireAgent) await this.agent.require(call);
+      this.agentSeen = (await this.agent.identity(call)) ?? "";
+    }
+    for (let attempt = 1; attempt <= 3; attempt++) {
+      const before: unknown = this.agentSeen;
+      try {
+        return await withPrivateKey(this.gpg, this.agent, how, call);
+      } catch (error) {
+        if (!hasCode(error, "gpg_error", "no_secret_key")) throw error;
+        await this.agent.require(call);
+        this.agentSeen = (await this.agent.identity(call)) ?? "";
+        if (before && this.agentSeen === before) throw error;
+        this.keyring.forget(call);
+      }
+    }
+    throw new PassError("agent_unavailable", "gpg-agent keeps stopping.", "Try again, or see its log.");
+  }
+
   private async unwrap(hash: string, how: Decryption, call: Call): Promise<Buffer> {
-    const { requireAgent, keyCache } = this.gpg.settings;
-    if (requireAgent && !this.agentAnswered) await this.agent.require(call);
-    this.agentAnswered = true;
-    const { plaintext, subkey, sessionKey: key } = await withPrivateKey(this.gpg, this.agent, how, call);
+    const { keyCache } = this.gpg.settings;
+    const { plaintext, subkey, sessionKey: key } = await this.withSteadyAgent(how, call);
     const admission =
       subkey && key && keyCache !== "off" ? this.sessionKeys.remember(hash, { key, subkey }) : undefined;
     if (how.bulk && subkey) {

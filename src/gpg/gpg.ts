@@ -20,16 +20,19 @@ interface Options extends Pick<Job, "input" | "sideInput" | "maxOutput"> {
 }
 
 const ALWAYS = [
-  ["--batch", "--no-tty", "--status-fd", "2"],
+  ["--batch", "--no-tty"],
   // Nothing else keeps session keys out of stderr and of the log-file in gpg.conf.
   ["--log-file", "/dev/null"],
-  // `use-embedded-filename` in gpg.conf would write plaintext to a file.
-  ["--output", "-"],
   // Processes that share the seed file wait for each other's lock on it. Without it, gpg seeds from the kernel alone.
   ["--no-random-seed-file"],
   // A missing key must not start a search of the network.
   ["--auto-key-locate", "clear,local", "--disable-dirmngr"],
 ].flat();
+
+/** Output is named, since `use-embedded-filename` in gpg.conf would write plaintext to a file. */
+const USUAL_OUTPUTS = ["--status-fd", "2", "--output", "-"];
+/** With `logger-fd` in gpg.conf, gpg closes that descriptor when its log is turned off. */
+const OWN_OUTPUTS = ["--status-fd", "5", "--enable-special-filenames", "--output", "-&4"];
 
 /** A graphical pinentry that finds no display falls back to curses; this leaves it no terminal to draw on. */
 const PROMPT = ["--pinentry-mode", "ask", "--ttyname", "/dev/null"];
@@ -50,10 +53,20 @@ export class Gpg {
   ) {}
 
   async run(args: string[], call: Call, { prompt = false, ...options }: Options = {}): Promise<GpgOutcome> {
+    const hasOwnOutputs = !args.includes("--no-options") && this.option("gpg.conf", "logger-fd") !== undefined;
+    // A listing always goes to stdout, so it does without such a gpg.conf.
+    const isListing = args.includes("--with-colons");
     const job: Job = {
       ...options,
       program: "gpg",
-      args: [...ALWAYS, ...(prompt ? PROMPT : ["--pinentry-mode", "error"]), ...args],
+      hasOwnOutputs,
+      args: [
+        ...(hasOwnOutputs && isListing ? ["--no-options"] : []),
+        ...ALWAYS,
+        ...(hasOwnOutputs ? OWN_OUTPUTS : USUAL_OUTPUTS),
+        ...(prompt ? PROMPT : ["--pinentry-mode", "error"]),
+        ...args,
+      ],
       env: this.programs.environment(prompt ? DESKTOP_VARIABLES : []),
       seconds: prompt ? Math.max(PERSON_SECONDS, this.settings.timeoutSeconds) : undefined,
       missing: "gpg_missing",
@@ -80,8 +93,8 @@ export class Gpg {
   }
 
   /** The last value of an option in one of GnuPG's files: empty for a switch, undefined if it is not set. */
-  option(file: string, option: string): string | undefined {
-    const text = unlessMissing(() => readFileSync(join(this.settings.gnupgHome, file), "utf8")) ?? "";
+  option(file: string, option: string, folder = this.settings.gnupgHome): string | undefined {
+    const text = unlessMissing(() => readFileSync(join(folder, file), "utf8")) ?? "";
     const lines = [...text.matchAll(new RegExp(`^[ \\t]*${option}([ \\t].*)?$`, "gm"))];
     return lines.map(([, value = ""]) => value.trim().replace(/^"(.*)"$/, "$1")).at(-1);
   }

@@ -33,7 +33,7 @@ export class KeyFiles {
       try {
         const message = readFileSync(join(this.folder, name));
         if (!(await this.opensOnlyWith(subkey, message, call))) continue;
-        if ((await this.agent.keyState(subkey, call)) === "guarded") continue;
+        if (["guarded", "on a card"].includes(await this.agent.keyState(subkey, call))) continue;
         const text = (await this.cipher.decrypt({ message, maxBytes: 32 * MIB }, call)).toString();
         const keys = [...text.matchAll(LINE)].map(([, hash, key]): [string, string] => [hash!, key!]);
         await this.sessionKeys.admit(subkey, keys);

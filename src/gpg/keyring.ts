@@ -9,6 +9,7 @@ export interface Key {
   id: string;
   fingerprint: string;
   primaryFingerprint: string;
+  /** A Kyber key has two, with a comma between. */
   keygrip: string;
   /** The first user ID. Only a primary key has one. */
   userId?: string;
@@ -70,6 +71,11 @@ export class Keyring {
   /** gpg is asked once for each call. */
   secretKeys(call: Call): Promise<Key[]> {
     return cached(this.secretKeysByCall, call, () => this.list(["--list-secret-keys"], call));
+  }
+
+  /** For after the agent has died, when the listing may lack keys. */
+  forget(call: Call): void {
+    this.secretKeysByCall.delete(call);
   }
 
   /** The user's secret keys that may open a message encrypted to `keyIds`. */

@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { invalid, type PassError, tooLarge } from "../system/errors.ts";
 import { MIB } from "../system/text.ts";
 import type { Tool } from "./tool.ts";
@@ -33,8 +33,11 @@ function explain(tool: Tool, issue: z.core.$ZodIssue): PassError {
 }
 
 export function parseArguments(tool: Tool, given: Arguments): Arguments {
-  // Some clients send null for an argument that they leave out.
-  const present = Object.entries(given).filter(([key, value]) => value !== null || !Object.hasOwn(tool.input, key));
+  // Some clients must fill in every argument, and send null or "" for one that they mean to leave out.
+  const isAbsent = (key: string, value: unknown): boolean =>
+    Object.hasOwn(tool.input, key) &&
+    (value === null || (value === "" && z.safeParse(tool.input[key]!, undefined).success));
+  const present = Object.entries(given).filter(([key, value]) => !isAbsent(key, value));
   const parsed = tool.schema.safeParse(Object.fromEntries(present), { jitless: true });
   if (!parsed.success) throw explain(tool, parsed.error.issues[0]!);
   for (const [key, value] of present) {

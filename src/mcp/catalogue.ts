@@ -11,9 +11,10 @@ import { writeTools } from "./tools/write.ts";
 
 export const TOOLS = [browseTools, readTools, writeTools, organiseTools, gitTools, handoffTools].flat();
 
-/** The tools whose gates are open. */
+/** The tools whose gates are open. git names every entry, so its tools are of no use under a scope. */
 export function listedTools({ vault }: App): Tool[] {
-  return TOOLS.filter(({ effect }) => !EFFECTS[effect].gate || vault.gates.isOpen(EFFECTS[effect].gate));
+  const usable = TOOLS.filter((tool) => vault.servesWholeStore || !gitTools.includes(tool));
+  return usable.filter(({ effect }) => !EFFECTS[effect].gate || vault.gates.isOpen(EFFECTS[effect].gate));
 }
 
 /** Without the keys that say nothing, since a model pays for each of them in every conversation. */

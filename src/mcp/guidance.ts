@@ -39,9 +39,8 @@ export const JOBS: Record<string, Job> = {
     title: "Change a password",
     steps: (site) => [
       `Sign in to ${site} with show_login, and open its change-password page. Keep the entry's name; the form may need the old password.`,
-      "Call history and note the first revision: it is the password that works.",
       "Call generate with `in_place`, which keeps the fields and the `otpauth://` line, and submit the new password.",
-      "If the site rejects it, call restore with the noted revision before you try again or give up.",
+      "If the site rejects it, call undo with the `change` that generate gave, before you try again or give up.",
       "If you cannot tell whether the site took it, sign in again to find out. Report which password the entry now holds, old or new, without showing it.",
     ],
   },

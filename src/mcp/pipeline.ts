@@ -12,7 +12,9 @@ type Result = Record<string, unknown>;
 
 /** Clients close the connection on a message of 10 MiB. */
 const MAX_MESSAGE_BYTES = 9.9 * MIB;
-const OUTCOMES = "ok count total checked reencrypted committed simulated status exit_code reason revision".split(" ");
+const OUTCOMES = "ok count total checked reencrypted committed simulated status exit_code reason revision undone".split(
+  " ",
+);
 
 function asName(value: unknown): string | undefined {
   return typeof value === "string" && isValidName(value.replace(/\/$/, "")) ? value : undefined;
@@ -49,7 +51,7 @@ function success(result: Result, isSensitive: boolean, warnings: string[]): Call
   return { content: [{ type: "text", text }], structuredContent: content };
 }
 
-function failure({ code, message }: PassError): CallToolResult {
+export function failure({ code, message }: PassError): CallToolResult {
   return { isError: true, content: [{ type: "text", text: JSON.stringify({ error: { code, message } }) }] };
 }
 

@@ -10,6 +10,7 @@ import { listedTools, listing, TOOLS } from "./catalogue.ts";
 import { bulleted, JOBS, numbered, RULES } from "./guidance.ts";
 import { callTool } from "./pipeline.ts";
 import { Requests } from "./requests.ts";
+import { stdioTransport } from "./transport.ts";
 
 function instructions({ vault }: App): string {
   const access = vault.reach("inspects").describeLevels();
@@ -47,7 +48,7 @@ export function serve(app: App): void {
   // Left alone, V8 lets a long search double the heap with garbage, and every child is forked from that.
   setImmediate(() => setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=20"));
   const requests = new Requests();
-  const handle = serveStdio(() => createServer(app, requests));
+  const handle = serveStdio(() => createServer(app, requests), { transport: stdioTransport() });
   const stop = (): void => void handle.close().finally(() => process.stdin.destroy());
   for (const signal of STOP_SIGNALS) process.on(signal, stop);
 }

@@ -11,24 +11,27 @@ import { Outline } from "./outline.ts";
 import type { Concern } from "./questions.ts";
 import type { Scope } from "./scope.ts";
 
-/** The gate for each kind of step. The last two set a folder's recipients, or take them along with it. */
+/** The gate for each kind of step. The last three are about a folder: its recipients, or all that is in it. */
 const GATES = {
   write: "write",
   copy: "write",
   reencrypt: "destructive",
   remove: "destructive",
+  merge: "write",
+  receive: "network",
+  pull: "network",
   folder: "destructive",
   copyFolder: "write",
 } as const;
 
 function isOfFolder({ kind }: Intent): boolean {
-  return kind === "folder" || kind === "copyFolder";
+  return kind === "pull" || kind === "folder" || kind === "copyFolder";
 }
 
 /** One thing that a change is about to do. */
 export interface Intent {
   kind: keyof typeof GATES;
-  /** An entry, or for the last two kinds a folder. */
+  /** An entry, or for the last three kinds a folder. */
   name: string;
   /** The entry whose value is copied. */
   from?: EntryName;
@@ -72,7 +75,8 @@ export class ChangePermit {
     gates.check(GATES[kind]);
     if (isOfFolder(intent)) return void scope.checkFolder(name);
     for (const each of [from, name]) scope.check(each);
-    if (kind === "reencrypt") return;
+    // These bring no value that the caller has chosen.
+    if (kind === "reencrypt" || kind === "merge" || kind === "receive") return;
     // If the model could change what a grant sends, it could have the masker confirm its guesses.
     const granted = [from, name].find((each) => levels.isGranted(each));
     if (granted && !this.isByUser) {
@@ -90,16 +94,16 @@ export class ChangePermit {
   }
 
   /**
-   * True if the whole change may go ahead, and then it is in the audit log. False if the person must approve first:
-   * give up the lock, call `ask`, and draft it again.
+   * If the whole change may go ahead, writes its line in the audit log and gives the keys that gain by it. Undefined
+   * if the person must approve first: give up the lock, call `ask`, and draft it again.
    */
-  conclude(intents: Intent[]): boolean {
+  conclude(intents: Intent[]): string[] | undefined {
     const { levels, approvals, audit } = this.rules;
     const concerns = this.concernsOf(intents);
     // An answer holds for the very files that it was given for.
     const basis = concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest }) => digest)]) : "";
     if (concerns.length > 0 && !this.asked) this.asked = { concerns, basis, isApproved: false };
-    if (concerns.length > 0 && !this.asked!.isApproved) return false;
+    if (concerns.length > 0 && !this.asked!.isApproved) return undefined;
     if (concerns.length > 0 && basis !== this.asked!.basis) {
       throw new PassError(
         "conflict",
@@ -114,7 +118,7 @@ export class ChangePermit {
     Object.assign(this.call.record, shown.length > 0 && { names: shown }, gained.length > 0 && { to: gained });
     const touched = intents.filter((intent) => !isOfFolder(intent)).flatMap(({ from, name }) => [from ?? name, name]);
     audit.begin({ ...this.call.record, changed: [...new Set(touched)] });
-    return true;
+    return gained;
   }
 
   /** For a pull or a push, which can touch and name any entry. Throws unless the scope holds them all. */

@@ -86,6 +86,7 @@ export function withPass({ action, name, dst }: CallRecord): string {
   const [entry, target] = [shellWord(name ?? ""), shellWord(String(dst))];
   if (action === "mv" || action === "cp") return `\`pass ${action} -- ${entry} ${target}\``;
   if (action === "init" || action === "reencrypt") return `\`pass init${name ? ` -p ${entry}` : ""} KEY...\``;
-  if (action === "restore") return "`pass git log` and `pass git checkout`, if the store has git";
+  if (action === "git_pull") return "`pass git pull --rebase`";
+  if (action === "restore" || action === "undo") return "`pass git log` and `pass git checkout`, if the store has git";
   return `\`pass ${action === "generate" ? "generate -i" : "edit"} -- ${entry}\``;
 }

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { type EntryName, inFolder, leafOf } from "../entry/names.ts";
 import { misconfigured, PassError, tooLarge, userMust } from "../system/errors.ts";
-import { statOf, unlessMissing } from "../system/files.ts";
+import { digestAt, statOf, unlessMissing } from "../system/files.ts";
 import { MIB, quote, sha256 } from "../system/text.ts";
 import type { Cipher } from "./cipher.ts";
 import { Ciphertext } from "./ciphertext.ts";
@@ -113,10 +113,8 @@ export class Files {
     return new Ciphertext(name, file.bytes, file.modified);
   }
 
-  /** The SHA-256 of the file at a path now, or null if nothing is there. */
+  /** The SHA-256 of the file at a path now, or null if none is there. */
   digest(path: string): string | null {
-    const stats = this.stat(path);
-    if (!stats) return null;
-    return stats.isFile() ? sha256(fs.readFileSync(this.absolute(path))) : "not a file";
+    return digestAt(this.absolute(path));
   }
 }

@@ -3,7 +3,7 @@ import { misconfigured, PassError } from "../system/errors.ts";
 import { upFrom } from "../system/files.ts";
 import { cached } from "../system/memo.ts";
 import type { Settings } from "../system/settings.ts";
-import { isText, MIB, quote } from "../system/text.ts";
+import { digestOf, isText, MIB, quote } from "../system/text.ts";
 import type { Cipher } from "./cipher.ts";
 import type { Files } from "./files.ts";
 
@@ -23,6 +23,7 @@ export class Recipients {
   private readonly lists = new Map<string | undefined, Promise<string[]>>();
   private readonly keys = new Map<string, Promise<string[]>>();
   private readonly gains = new Map<string, Promise<string[]>>();
+  private readonly digests = new Map<string, string | null>();
 
   constructor(
     private readonly files: Files,
@@ -41,6 +42,14 @@ export class Recipients {
 
   read(path: string): Buffer | undefined {
     return cached(this.seen, path, () => this.files.read(path, MIB)?.bytes);
+  }
+
+  /** Tells one list that applies in a folder from another. Null if none does. */
+  digestFor(folder: string): string | null {
+    return cached(this.digests, folder, () => {
+      const [list] = this.files.recipientFilesIn(this.governing(folder) ?? "");
+      return this.seen.has(list) ? digestOf(this.seen.get(list)) : this.files.digest(list);
+    });
   }
 
   /** The recipients in a folder's own list, whoever has signed it. Throws if it names none. */
@@ -81,6 +90,12 @@ export class Recipients {
     return hidesSome ? undefined : { extra, missing };
   }
 
+  /** Whether a message is encrypted to just the keys that its folder asks for. Undefined if it hides its recipients. */
+  async suits(message: Buffer, folder: string): Promise<boolean | undefined> {
+    const drift = await this.drift(message, folder);
+    return drift && drift.extra.length + drift.missing.length === 0;
+  }
+
   /**
    * The owners of the keys in `after` who own none in `before`, so that a renewed subkey is no new reader. Of hidden
    * recipients, only the user is taken to be one.
@@ -99,7 +114,11 @@ export class Recipients {
 
   /** The owners of the keys, other than the user's own, that a folder's recipients stand for. */
   async othersIn(folder: string): Promise<string[]> {
-    return this.gained({ keyIds: [], hidesSome: true }, await this.keysFor(await this.of(folder)));
+    return this.othersAmong(await this.keysFor(await this.of(folder)));
+  }
+
+  othersAmong(keyIds: string[]): Promise<string[]> {
+    return this.gained({ keyIds: [], hidesSome: true }, keyIds);
   }
 
   /** Throws `would_lock_out` if the user could not read what is encrypted to these recipients. */

@@ -1,20 +1,17 @@
 import { mkdirSync } from "node:fs";
-import type { Pull } from "../git/pull.ts";
 import type { ChangePermit } from "../policy/change-permit.ts";
 import type { Permit, Use, Views } from "../policy/permits.ts";
 import type { Call } from "../system/call.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
-import { Draft } from "./change/draft.ts";
-import { pull } from "./change/pull.ts";
 import { type Changed, type Plan, Transactions } from "./change/transaction.ts";
-import { WorkFolder } from "./change/work-folder.ts";
 import type { Cipher } from "./cipher.ts";
 import type { Ciphertext } from "./ciphertext.ts";
 import { decrypt, type How } from "./decrypt.ts";
 import { Files } from "./files.ts";
 import { Backups } from "./history/backups.ts";
 import { Changes } from "./history/changes.ts";
+import { StateFolder } from "./history/state-folder.ts";
 import { Recipients } from "./recipients.ts";
 import { Repositories } from "./repositories.ts";
 
@@ -26,7 +23,6 @@ export class Store {
   readonly changes: Changes;
   readonly readersOf: Cipher["readersOf"];
   readonly #cipher: Cipher;
-  readonly #work: WorkFolder;
   readonly #transactions: Transactions;
 
   constructor(
@@ -36,12 +32,13 @@ export class Store {
   ) {
     this.files = new Files(settings.storeDir, cipher);
     this.repositories = new Repositories(this.files, programs);
-    this.backups = new Backups(settings.stateDir, this.files);
-    this.changes = new Changes(settings.stateDir, this.files);
+    const state = new StateFolder(settings.stateDir, this.files);
+    this.backups = new Backups(state);
+    this.changes = new Changes(state, this.files);
     this.readersOf = (message) => cipher.readersOf(message);
     this.#cipher = cipher;
-    this.#work = new WorkFolder(this.files, settings.umask);
-    this.#transactions = new Transactions(this.files, this.#work, this.repositories, this.backups, this.changes);
+    const { files, repositories, backups, changes } = this;
+    this.#transactions = new Transactions({ settings, cipher, files, repositories, backups, changes });
   }
 
   /** The one way to an entry's plaintext. How much of it comes out depends on the kind of permit. */
@@ -53,8 +50,7 @@ export class Store {
   /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */
   async change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
     for (;;) {
-      const draft = new Draft(permit, this.files, this.#cipher, this.settings, this.#work, call);
-      const changed = await this.#transactions.run(draft, plan, call);
+      const changed = await this.#transactions.run(permit, plan, call);
       if (changed) return changed;
       // The lock is free while the person thinks, so the change is then drafted anew.
       await permit.ask();
@@ -67,22 +63,16 @@ export class Store {
     mkdirSync(this.settings.storeDir, { recursive: true, mode: 0o777 & ~this.settings.umask });
   }
 
-  /** Moves the store to a commit that was fetched. Undefined if it is up to date. */
-  pull(permit: ChangePermit, ref: string, rebase: boolean, call: Call): Promise<Pull | undefined> {
-    permit.concludeSync();
-    const repository = this.repositories.at("", call);
-    return this.#transactions.exclusively(call, () => pull(repository, this.files, this.#work, { ref, rebase }));
-  }
-
-  /** Finishes or undoes a change that was interrupted. */
+  /** Comes before a pull or a push, since an interrupted change may still owe its commit. */
   recover(permit: ChangePermit, call: Call): Promise<void> {
     permit.concludeSync();
-    return this.#transactions.exclusively(call, async () => {});
+    return this.#transactions.exclusively(call, (work) => work.remove());
   }
 
-  /** Whether a change was interrupted. Throws if its journal cannot be read. */
-  wasInterrupted(): boolean {
-    return this.#transactions.wasInterrupted();
+  /** Whether a change was interrupted here, or on a machine that this folder is synced with. Throws for a bad journal. */
+  interruptions(): { here: boolean; elsewhere: boolean } {
+    const { own, hasForeign } = this.#transactions.lock.leftOver();
+    return { here: own.some((work) => work.readJournal()), elsewhere: hasForeign };
   }
 
   recipients(call: Call): Recipients {

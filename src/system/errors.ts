@@ -14,10 +14,11 @@ export const ERROR_CODES = {
   destructive_disabled: "The destructive gate is closed.",
   network_disabled: "The network gate is closed.",
   confirmation_required: "The call decrypts many entries and needs `confirm_decrypt_all`.",
-  not_found: "No such entry, folder, field, login or revision.",
+  not_found: "No such entry, folder, field, login, revision or change.",
   ambiguous: "Several entries fit equally well.",
   already_exists: "The call would replace something.",
-  conflict: "A file changed during the call, a pull collides with local changes, or a merge or rebase is paused.",
+  conflict:
+    "A file changed during the call or since the change to undo; a pull collides with local changes; or git is paused or on no branch.",
   not_text: "The value is not UTF-8 text.",
   no_otpauth: "The entry has no seed.",
   would_lock_out: "None of the user's secret keys could read the result.",
@@ -101,8 +102,9 @@ export function toPassError(error: unknown): PassError {
       return new PassError("pass_error", "The disk is full.", "Free some space and try again.");
     case "EACCES":
     case "EPERM":
-    case "EROFS":
       return misconfigured(`Access to a file was denied (${cause}).`, "Check its permissions.");
+    case "EROFS":
+      return misconfigured("The disk is read-only.", "Mount it so that it can be written.");
     case "EXDEV":
       return misconfigured("That folder is on another disk than the store.", "Use `pass`.");
     case "ENAMETOOLONG":

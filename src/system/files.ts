@@ -1,6 +1,7 @@
 import * as fs from "node:fs";
 import { promisify } from "node:util";
 import { errno } from "./errors.ts";
+import { sha256 } from "./text.ts";
 
 const fsync = promisify(fs.fsync);
 
@@ -16,6 +17,13 @@ export function unlessMissing<T>(lookUp: () => T): T | undefined {
 
 export function statOf(path: string): fs.Stats | undefined {
   return unlessMissing(() => fs.lstatSync(path, { throwIfNoEntry: false }));
+}
+
+/** The SHA-256 of a file, or of where a link points. Null if neither is there. */
+export function digestAt(path: string): string | null {
+  const stats = statOf(path);
+  if (stats?.isSymbolicLink()) return sha256(`link ${fs.readlinkSync(path)}`);
+  return stats?.isFile() ? sha256(fs.readFileSync(path)) : null;
 }
 
 export function namesIn(folder: string): string[] {

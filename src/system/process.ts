@@ -1,5 +1,5 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
-import { closeSync } from "node:fs";
+import { closeSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { Call } from "./call.ts";
@@ -15,6 +15,11 @@ export interface Job {
   cwd?: string;
   /** Secrets go here, never in `args`. */
   input?: Buffer | string | undefined;
+  /** An open file for stdin, in place of `input`. It is closed here. */
+  inputFile?: number;
+  /** For a program that may close its stdout and stderr: it also gets descriptors 4 and 5, which count as those. */
+  hasOwnOutputs?: boolean;
+  onStart?(pid: number): void;
   /** A second input, on descriptor 3. With `byPath`, the child can open it as /dev/fd/3. */
   sideInput?: { data: Buffer | string; byPath?: boolean };
   /** For a program that is not ours, and may open /dev/stdin or /dev/stderr. */
@@ -43,12 +48,27 @@ const TERM_GRACE_MS = 500;
 /** How long to wait for pipes that a background grandchild keeps open. */
 const DRAIN_MS = 200;
 
-/** The only place that starts a process. There is never a shell. It closes our copy of each descriptor in `stdio`. */
-export function start(program: string, args: readonly string[], options: Omit<SpawnOptions, "shell">): ChildProcess {
+/** The only place that starts a process. There is never a shell. It closes `owned`, our copies of the child's files. */
+export function start(
+  program: string,
+  args: readonly string[],
+  options: Omit<SpawnOptions, "shell">,
+  owned: unknown[],
+): ChildProcess {
   try {
     return spawn(program, args, options);
   } finally {
-    for (const each of Array.isArray(options.stdio) ? options.stdio : []) if (typeof each === "number") closeSync(each);
+    for (const each of owned) if (typeof each === "number") closeSync(each);
+  }
+}
+
+/** A process that has ended, but that nobody has waited for, is not running. */
+export function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== "linux" || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
+  } catch (error) {
+    return errno(error) === "EPERM";
   }
 }
 
@@ -74,16 +94,18 @@ function inputFor(data: Buffer | string | undefined, byPath = false): "ignore" |
 /** Runs a child in a process group of its own, with no terminal. A deadline or a cancellation ends the whole group. */
 export function runJob(job: Job, pipes: Pipe[] | undefined, call: Call): Promise<Outcome> {
   const outputs = pipes?.map(({ descriptor }) => descriptor) ?? (["pipe", "pipe"] as const);
-  const child = start(job.program, job.args, {
-    env: job.env,
-    cwd: job.cwd ?? "/",
-    detached: true,
-    stdio: [inputFor(job.input, job.byPath), ...outputs, inputFor(job.sideInput?.data, job.sideInput?.byPath)],
-  });
+  const inputs = [
+    job.inputFile ?? inputFor(job.input, job.byPath),
+    inputFor(job.sideInput?.data, job.sideInput?.byPath),
+  ];
+  const stdio = [inputs[0], ...outputs, inputs[1], ...(job.hasOwnOutputs ? (["pipe", "pipe"] as const) : [])];
+  const child = start(job.program, job.args, { env: job.env, cwd: job.cwd ?? "/", detached: true, stdio }, stdio);
+  if (child.pid) job.onStart?.(child.pid);
   // A child may exit without reading; its status tells the rest.
   child.stdin?.on("error", () => {}).end(job.input);
   (child.stdio?.[3] as Writable | undefined)?.on("error", () => {}).end(job.sideInput?.data);
-  return supervise(child, pipes?.map(({ reader }) => reader) ?? [child.stdout, child.stderr], job, call);
+  const own = (child.stdio?.slice(4) ?? []) as Readable[];
+  return supervise(child, [...(pipes?.map(({ reader }) => reader) ?? [child.stdout, child.stderr]), ...own], job, call);
 }
 
 function supervise(child: ChildProcess, outputs: (Readable | null)[], job: Job, { signal }: Call): Promise<Outcome> {
@@ -118,9 +140,10 @@ function supervise(child: ChildProcess, outputs: (Readable | null)[], job: Job, 
       const closePipes = (): void => [...child.stdio, ...outputs].forEach((pipe) => pipe?.destroy());
       drain = setTimeout(() => setImmediate(closePipes), DRAIN_MS);
     });
-    for (const [index, stream] of (["stdout", "stderr"] as const).entries()) {
-      outputs[index]?.on("error", () => {});
-      outputs[index]?.on("data", (chunk: Buffer) => {
+    for (const [index, output] of outputs.entries()) {
+      const stream = index % 2 === 0 ? "stdout" : "stderr";
+      output?.on("error", () => {});
+      output?.on("data", (chunk: Buffer) => {
         size += chunk.length;
         if (size > maxOutput) stop();
         else if (job.onOutput) job.onOutput(stream, chunk);

@@ -8,6 +8,10 @@ export function sha256(data: Buffer | string): string {
   return createHash("sha256").update(data).digest("hex");
 }
 
+export function digestOf(bytes: Buffer | undefined): string | null {
+  return bytes ? sha256(bytes) : null;
+}
+
 /** The form in which two spellings that differ only in case or composition are equal. */
 export function fold(text: string): string {
   return text.normalize("NFC").toLowerCase();

@@ -6,11 +6,13 @@ import { seedSpans } from "../entry/seed.ts";
 import { loadWeaknessTest } from "../entry/strength.ts";
 import type { Ciphertext } from "../store/ciphertext.ts";
 import { lastChanged } from "../store/history/last-changed.ts";
+import { historiesOf } from "../store/history/old-versions.ts";
 import type { Recipients } from "../store/recipients.ts";
 import { hasCode, toPassError } from "../system/errors.ts";
 import { cached } from "../system/memo.ts";
 import { quoteSome } from "../system/text.ts";
 import type { Context } from "./context.ts";
+import { Exposure } from "./exposure.ts";
 import { listEntries } from "./list.ts";
 import { openMany } from "./open-many.ts";
 import type { Health, Of } from "./results.ts";
@@ -63,7 +65,8 @@ function reuseFindings(names: string[]): Finding[] {
 /** Judges the values of no sealed entry, since a finding tells something of the value. */
 export async function checkHealth(context: Context, subfolder: string): Promise<Report> {
   const names = await listEntries(context, subfolder);
-  const [changedAt, isWeak] = await Promise.all([lastChanged(context.store, names, context.call), loadWeaknessTest()]);
+  const [histories, isWeak] = await Promise.all([historiesOf(context.store, names, context.call), loadWeaknessTest()]);
+  const changedAt = lastChanged(context.store.files, histories);
   const twoYearsAgo = new Date().setFullYear(new Date().getFullYear() - 2);
   const recipients = context.store.recipients(context.call);
   const report: Report = { checked: names.length, findings: [], recipients_unknown: [] };
@@ -71,7 +74,14 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
   const salt = randomBytes(32);
   const sharing = new Map<string, string[]>();
 
-  await openMany(context, names, "health", async ({ name, file, body, failure }) => {
+  const hashOf = (secret: string): string => createHmac("sha256", salt).update(secret).digest("base64");
+  const exposure = new Exposure(context, recipients);
+  const wanted = [...names, ...(await exposure.suspects(names, histories))];
+
+  await openMany(context, wanted, "health", async ({ name, isOld, file, body, failure }) => {
+    const secret = body ? judgedPassword(body) : "";
+    if (secret !== "") await exposure.note(hashOf(secret), file!.bytes, isOld ? undefined : name);
+    if (isOld) return;
     const note = (kind: Finding["kind"], detail: string): void => void report.findings.push({ name, kind, detail });
     // A picture or a key file is whole, though it has no password to judge.
     if (failure && failure.code !== "not_text") note("unreadable", `${failure.code}: ${failure.message}`);
@@ -84,11 +94,15 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
     if (!body) return;
     const problem = seedProblem(body);
     if (problem) note("bad_otp", problem);
-    const secret = judgedPassword(body);
     if (secret === "") return;
     if (isWeak(secret)) note("weak", "Easy to guess. Rotate it.");
-    cached(sharing, createHmac("sha256", salt).update(secret).digest("base64"), () => []).push(name);
+    cached(sharing, hashOf(secret), () => []).push(name);
   });
+  for (const [hash, sharers] of sharing) {
+    const readers = exposure.formerReaders(hash).join(", ");
+    const detail = `${readers} can still read a version that has this password. Rotate it.`;
+    if (readers) report.findings.push(...sharers.map((name) => ({ name, kind: "exposed" as const, detail })));
+  }
   const order = new Map<string, number>(names.map((name, index) => [name, index]));
   const findings = [...report.findings, ...[...sharing.values()].flatMap(reuseFindings)];
   return { ...report, findings: findings.sort((a, b) => order.get(a.name)! - order.get(b.name)!) };

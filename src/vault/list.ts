@@ -1,10 +1,19 @@
 // From the names that a caller gives to those on disk. The scope is checked first, so that existence tells nothing.
-import { checkFolderName, checkName, type EntryName, isListed, relativeTo } from "../entry/names.ts";
+import {
+  checkFolderName,
+  checkName,
+  type EntryName,
+  inFolder,
+  isListed,
+  isWithin,
+  relativeTo,
+} from "../entry/names.ts";
+import { notCheckedOut } from "../git/state.ts";
 import { outOfScope } from "../policy/scope.ts";
 import { notFound } from "../store/files.ts";
 import { type Listings, onDisk } from "../store/spelling.ts";
 import { type Contents, walk } from "../store/walk.ts";
-import { hasCode, misconfigured, tooLarge } from "../system/errors.ts";
+import { hasCode, misconfigured, tooLarge, userMust } from "../system/errors.ts";
 import { fold, quoteSome } from "../system/text.ts";
 import type { Context } from "./context.ts";
 
@@ -45,10 +54,21 @@ export async function walkFolder(context: Context, given: string): Promise<Conte
 }
 
 /** For a change to a whole folder, which must not miss a part of it. */
-export function checkWhole({ policy }: Context, { unreadable }: Contents): void {
+export async function checkWhole({ policy, store, call }: Context, top: string, found: Contents): Promise<void> {
+  const { unreadable, repositories } = found;
   for (const folder of unreadable) policy.scope.checkFolder(folder);
-  if (unreadable.length === 0) return;
-  throw misconfigured(`${quoteSome(unreadable)} cannot be listed.`, "Check the permissions.");
+  if (unreadable.length > 0)
+    throw misconfigured(`${quoteSome(unreadable)} cannot be listed.`, "Check the permissions.");
+  for (const folder of new Set([store.repositories.holding(inFolder(top, "x")), ...repositories])) {
+    if (folder === undefined) continue;
+    const missing = await notCheckedOut(
+      store.repositories.at(folder, call),
+      isWithin(top, folder) ? "" : relativeTo(folder, top),
+    );
+    if (!missing.some((path) => store.files.nameOf(path))) continue;
+    const cause = "A sparse checkout leaves out some of these entries, and they would stay as they are.";
+    throw misconfigured(cause, userMust("run `pass git sparse-checkout disable`, or do this in a full clone."));
+  }
 }
 
 /** The names that discovery shows under a folder, sorted. */

@@ -40,7 +40,7 @@ async function select(context: Context, given: string, takesAway: boolean): Prom
   const found = await walkFolder(context, wanted).catch((error: unknown) => {
     throw entry && hasCode(error, "path_not_allowed", "not_found") ? notFound(wanted, "entry or folder") : error;
   });
-  checkWhole(context, found);
+  await checkWhole(context, found.folder, found);
   const { folder, entries, recipientFiles } = found;
   if (!entries.every(scope.has)) throw outOfScope("All that this call would touch is");
   if (entries.length + recipientFiles.length === 0) throw notFound(wanted, "entry in");
@@ -64,9 +64,9 @@ export async function removeEntries(context: Context, given: string, recursive: 
       throw invalid(`${quote(name)} is a folder.`, "Pass recursive=true to remove all of it.");
     }
     for await (const entry of paced(entries)) draft.remove(entry);
-    for (const folder of folders) await draft.setRecipients(folder, []);
+    for (const folder of folders) draft.removeRecipients(folder);
     if (folders.length > 0) {
-      context.call.warn("The folder's own .gpg-id went too. Before restoring into it, set its recipients with init.");
+      context.call.warn("The folder's own .gpg-id went too. undo brings it back; restore does not.");
     }
     return { message: SUBJECTS.remove(name), result: { name, count: entries.length } };
   });

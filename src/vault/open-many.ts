@@ -2,6 +2,7 @@ import type { Body } from "../entry/body.ts";
 import type { EntryName } from "../entry/names.ts";
 import type { Sight } from "../policy/questions.ts";
 import type { Ciphertext } from "../store/ciphertext.ts";
+import type { OldVersion } from "../store/history/old-versions.ts";
 import { type Call, forEachInOrder, paced, uncancellable } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
 import type { Context } from "./context.ts";
@@ -14,6 +15,7 @@ type Consumer = (opened: Opened) => Promise<void>;
 
 interface Opened {
   name: EntryName;
+  isOld: boolean;
   file?: Ciphertext;
   /** Missing for a sealed entry, and after a failure. */
   body?: Body;
@@ -32,15 +34,22 @@ async function saveKeys(context: Context, owner: string): Promise<void> {
   await context.keyFiles.save(owner, hashes, uncancellable(context.call));
 }
 
-/** Reads many entries, a few at a time and in order, and decrypts those that are not sealed. It asks once, first. */
-export async function openMany(context: Context, names: EntryName[], sight: Sight, consume: Consumer): Promise<void> {
+/** Reads many entries or old versions, a few at a time and in order, and decrypts those that are not sealed. It asks once, first. */
+export async function openMany(
+  context: Context,
+  wanted: (EntryName | OldVersion)[],
+  sight: Sight,
+  consume: Consumer,
+): Promise<void> {
   const { settings, policy, store } = context;
+  const names = [...new Set(wanted.map((each) => (typeof each === "string" ? each : each.name)))];
   const unsealed = names.filter((name) => policy.levels.of(name) !== "sealed");
   const permit = await policy.permitShow(unsealed, sight, context.call);
-  const openOne = async (name: EntryName, inner: Call): Promise<Opened> => {
-    const opened: Opened = { name };
+  const openOne = async (each: EntryName | OldVersion, inner: Call): Promise<Opened> => {
+    const [name, isOld] = typeof each === "string" ? [each, false] : [each.name, true];
+    const opened: Opened = { name, isOld };
     try {
-      opened.file = store.files.entry(name);
+      opened.file = typeof each === "string" ? store.files.entry(name) : await each.read();
       if (permit.has(name)) opened.body = await store.open(permit, opened.file, inner, { bulk: true });
     } catch (error) {
       opened.failure = toPassError(error);
@@ -52,7 +61,7 @@ export async function openMany(context: Context, names: EntryName[], sight: Sigh
     settings.keyCache === "disk" && store.files.id(...(settings.scope?.globs ?? []).map(({ text }) => text));
   if (owner) await context.keyFiles.load(owner, context.call);
   try {
-    await withinSearchTime(context, (call) => forEachInOrder(names, call, openOne, consume));
+    await withinSearchTime(context, (call) => forEachInOrder(wanted, call, openOne, consume));
   } finally {
     if (owner) await saveKeys(context, owner).catch(() => context.call.warn("Session keys could not be saved."));
   }

@@ -1,7 +1,6 @@
-import { checkFolderName, folderOf, isWithin } from "../entry/names.ts";
+import { checkFolderName, folderOf } from "../entry/names.ts";
 import type { Draft } from "../store/change/draft.ts";
 import { notFound } from "../store/files.ts";
-import { bytesOf } from "../store/history/backups.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { parseRecipients } from "../store/recipients.ts";
 import { onDisk } from "../store/spelling.ts";
@@ -25,9 +24,9 @@ interface Rekeying {
 
 /** Drafts every entry that does not yet have its recipients, dot-named ones too, and gives their names. */
 async function draftReencryption(context: Context, draft: Draft, rekeying: Rekeying): Promise<string[]> {
-  const [{ files, backups }, { folder, dropsSomeone }] = [context.store, rekeying];
+  const [{ files }, { folder, dropsSomeone }] = [context.store, rekeying];
   const found = await walk(files, folder, context.call);
-  checkWhole(context, found);
+  await checkWhole(context, folder, found);
   draft.requireNoArrivals(folder, found.entries);
   const losesReader = async (name: string, message: Buffer): Promise<boolean> =>
     (await draft.after.drift(message, folderOf(name)))?.extra.some(Boolean) ?? dropsSomeone;
@@ -40,17 +39,9 @@ async function draftReencryption(context: Context, draft: Draft, rekeying: Rekey
     names.push(name);
     dropped ||= await losesReader(name, files.read(files.pathOf(name))!.bytes);
   }
-  // Backups go once one of their recipients has.
-  for (const id of backups.ids()) {
-    const backup = backups.read(id);
-    const message = backup && bytesOf(backup);
-    if (!message || !isWithin(folder, folderOf(backup.name)) || !rekeying.includes(folderOf(backup.name))) continue;
-    if (await losesReader(backup.name, message)) draft.discard.push(id);
-  }
 
   const { warn } = context.call;
-  if (dropped)
-    warn("A dropped recipient can still read old copies, in git and any clone. Rotate what they could read.");
+  if (dropped) warn("A dropped recipient can still read old copies in any clone. check_store lists what to rotate.");
   if (found.links.length > 0) warn(`Links were not followed, so not re-encrypted: ${quoteSome(found.links)}.`);
   const lists = found.recipientFiles.filter((path) => files.isRecipientList(path));
   const apart = lists.map(folderOf).filter((below) => !rekeying.includes(below));

@@ -1,6 +1,7 @@
 import type { EntryName } from "../entry/names.ts";
 import type { Journal, Step } from "../store/change/journal.ts";
-import { isReencryption, namesOnly, SUBJECTS } from "../store/history/subjects.ts";
+import type { Ciphertext } from "../store/ciphertext.ts";
+import { namesOnly, SUBJECTS } from "../store/history/subjects.ts";
 import { timeline, type Version } from "../store/history/timeline.ts";
 import { PassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
@@ -8,8 +9,8 @@ import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import type { Gives, History, Restored } from "./results.ts";
 
-async function versionsOf({ store, call }: Context, name: EntryName): Promise<Version[]> {
-  const versions = await timeline(store, name, call);
+async function versionsOf({ store, policy, call }: Context, name: EntryName): Promise<Version[]> {
+  const versions = await timeline(store, name, policy.scope.has, call);
   if (versions.length > 0) return versions;
   const cause = `${quote(name)} is not in the store, and has no earlier version.`;
   throw new PassError("not_found", cause, "Check the name, or ask the user.");
@@ -17,25 +18,25 @@ async function versionsOf({ store, call }: Context, name: EntryName): Promise<Ve
 
 export async function entryHistory(context: Context, given: string): Gives<typeof History> {
   const name = resolveEntry(context, given);
-  const revisions = (await versionsOf(context, name)).map(({ revision, date, subject, isCommit }) => {
+  const revisions = (await versionsOf(context, name)).map(({ revision, date, subject, isCommit, name: then }) => {
     // Any other message may name entries outside the scope.
-    const mayShow = !isCommit || context.policy.scope.covers("") || namesOnly(subject, name);
-    return { revision, date, subject: mayShow ? subject : `Change ${name}.` };
+    const mayShow = !isCommit || context.policy.scope.covers("") || namesOnly(subject, then);
+    return { revision, date, subject: mayShow ? subject : `Change ${then}.`, ...(then !== name && { name: then }) };
   });
   return { name, revisions };
 }
 
-/** Whether only this product has changed the entry since it had these bytes, and has moved it nowhere out of sight. */
+/** Whether only this product has changed the entry since it was as `old`, and has moved it nowhere out of sight. */
 function isOwnPast(
   { store: { files, changes }, policy: { levels } }: Context,
   name: EntryName,
-  bytes: Buffer,
+  old: Ciphertext,
 ): boolean {
   const isInSight = ({ movedTo }: Step, { steps }: Journal): boolean => {
     const arrival = movedTo && steps.find(({ path }) => path === files.pathOf(movedTo));
     return !arrival || (levels.of(movedTo) === levels.of(name) && files.digest(arrival.path) === arrival.after);
   };
-  return changes.stepsSince(files.pathOf(name), bytes)?.every(({ step, journal }) => isInSight(step, journal)) ?? false;
+  return changes.stepsSince(old, files.pathOf(name))?.every(({ step, journal }) => isInSight(step, journal)) ?? false;
 }
 
 /** With no revision, brings back the version before the last change of the entry's text. */
@@ -45,15 +46,16 @@ export async function restoreEntry(context: Context, given: string, wanted?: str
     const name = resolveEntry(context, given);
     permit.check({ kind: "write", name });
     const versions = await versionsOf(context, name);
-    const lastChange = versions.findIndex(({ subject }) => !isReencryption(subject));
-    const earlier = versions[context.store.files.hasEntry(name) ? Math.max(0, lastChange) + 1 : 0];
+    const own = versions.filter(({ isOfFormerEntry }) => !isOfFormerEntry);
+    const lastChange = own.findIndex(({ keepsText }) => !keepsText);
+    const earlier = own[context.store.files.hasEntry(name) ? Math.max(0, lastChange) + 1 : 0];
     const version = wanted === undefined ? earlier : versions.find(({ revision }) => revision === wanted);
     if (!version) {
       const cause = `${quote(name)} has no ${wanted === undefined ? "earlier version" : "such revision"}.`;
       throw new PassError("not_found", cause, "Call history to see what can be restored.");
     }
     const old = await version.read();
-    await draft.restore(name, old, version.isPastOthersCommit || !isOwnPast(context, name, old.bytes));
+    await draft.restore(name, old, version.isPastOthersCommit || !isOwnPast(context, name, old));
     return { message: SUBJECTS.restore(name, version.revision), result: { name, revision: version.revision } };
   });
 }

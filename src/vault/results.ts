@@ -1,27 +1,32 @@
 // The shapes of what the vault gives. Tools publish these schemas, and the types are inferred from them.
 import * as z from "zod";
 import { OtpCode } from "../entry/otp.ts";
+import { Transcript } from "../git/remote.ts";
 import { PINENTRY_KINDS } from "../gpg/agent.ts";
 
 export { LoggedCommit } from "../git/history.ts";
-export { Transcript } from "../git/remote.ts";
 export { Status } from "../git/status.ts";
 export type { Gate } from "../policy/gates.ts";
 export type { Verdict } from "./checks/checks.ts";
-export { OtpCode };
+export { OtpCode, Transcript };
 
 const [text, yesNo, number] = [z.string(), z.boolean(), z.number()];
 const texts = z.array(text);
 
-export const Changed = z.object({ ok: yesNo, committed: yesNo, added_recipients: texts.optional() });
+export const Changed = z.object({ ok: yesNo, committed: yesNo, change: text, added_recipients: texts.optional() });
+/** For a call that may end with nothing to change. */
+const MayChange = Changed.partial({ change: true });
 export const Written = z.object({ name: text, ...Changed.shape });
 export const Generated = Written.extend({ value: text.optional(), length: number });
-export const Asked = Changed.extend({ name: text.optional(), reason: z.literal("cancelled").optional() });
+export const Asked = MayChange.extend({ name: text.optional(), reason: z.literal("cancelled").optional() });
 export const Removed = Written.extend({ count: number });
 export const Restored = Written.extend({ revision: text });
 export const Transferred = Changed.extend({ src: text, dst: text, count: number });
 export const Rekeyed = Changed.extend({ subfolder: text, gpg_ids: texts, reencrypted: number });
-export const Preview = z.object({ simulated: yesNo, before: text, after: text, changed: yesNo });
+export const Undone = Changed.extend({ undone: text, count: number });
+export const Pulled = MayChange.omit({ committed: true }).extend({ ...Transcript.shape, merged: texts.optional() });
+const preview = z.object({ simulated: yesNo, before: text, after: text, changed: yesNo }).partial();
+export const Edited = z.object({ name: text, ...MayChange.shape, ...preview.shape });
 
 export const Shown = z.object({ name: text, value: text, line: number.nullable() });
 export const OtpUri = z.object({ name: text, uri: text });
@@ -41,7 +46,7 @@ export const Outline = z.object({
 });
 export const History = z.object({
   name: text,
-  revisions: z.array(z.object({ revision: text, date: text, subject: text })),
+  revisions: z.array(z.object({ revision: text, date: text, subject: text, name: text.optional() })),
 });
 export const Unlocked = z.object({
   ok: yesNo,
@@ -56,7 +61,7 @@ export const Found = z.object({
   skipped: number,
 });
 
-const kind = z.enum(["weak", "reused", "old", "recipient_drift", "unreadable", "bad_otp"]);
+const kind = z.enum(["weak", "reused", "exposed", "old", "recipient_drift", "unreadable", "bad_otp"]);
 export const Health = z.object({
   checked: number,
   findings: z.array(z.object({ name: text, kind, detail: text })),

@@ -1,10 +1,15 @@
 import { type LoggedCommit, log } from "../git/history.ts";
+import { aheadAndBehind } from "../git/pull.ts";
 import { fetchUpstream, push, type Transcript } from "../git/remote.ts";
 import type { Repository } from "../git/repository.ts";
 import { type Status, status } from "../git/status.ts";
-import { PassError } from "../system/errors.ts";
+import type { Pulled as PullFacts, PullRequest } from "../store/change/pull.ts";
+import type { Plan } from "../store/change/transaction.ts";
+import { SUBJECTS } from "../store/history/subjects.ts";
+import { invalid, PassError } from "../system/errors.ts";
 import { quoteSome } from "../system/text.ts";
 import type { Context } from "./context.ts";
+import type { Gives, Pulled } from "./results.ts";
 
 /** git names every entry, so it is for an unrestricted scope only. */
 function storeRepository({ policy, store, call }: Context): Repository {
@@ -26,7 +31,6 @@ export function gitLog(context: Context, limit: number): Promise<LoggedCommit[]>
 export async function gitPush(context: Context): Promise<Transcript> {
   const permit = context.policy.permitChange("network", context.call);
   const repository = storeRepository(context);
-  // An interrupted change may still owe its commit.
   await context.store.recover(permit, context.call);
   const [pushed, state] = await Promise.all([push(repository), status(repository).catch(() => undefined)]);
   const dirty = state?.dirty_files.map(({ path }) => path) ?? [];
@@ -34,16 +38,27 @@ export async function gitPush(context: Context): Promise<Transcript> {
   return pushed;
 }
 
-export async function gitPull(context: Context, rebase: boolean): Promise<Transcript> {
-  const permit = context.policy.permitChange("network", context.call);
-  if (rebase) context.policy.gates.check("write");
-  const { ref, stderr } = await fetchUpstream(storeRepository(context));
-  const pull = await context.store.pull(permit, ref, rebase, context.call);
-  if (!pull) return { output: "Already up to date.", stderr };
-  const { behind, ahead, incoming, replayed } = pull;
-  const lists = [...incoming, ...replayed].filter((path) => context.store.files.isRecipientList(path));
+export async function gitPull(context: Context, request: Omit<PullRequest, "ref">): Gives<typeof Pulled> {
+  const { policy, store, call } = context;
+  const permit = policy.permitChange("network", call);
+  if (request.rebase) policy.gates.check("write");
+  else if (request.prefer) throw invalid("`prefer` settles a merge, which needs rebase=true.");
+  const repository = storeRepository(context);
+  await store.recover(permit, call);
+  const { ref, stderr } = await fetchUpstream(repository);
+  if ((await aheadAndBehind(repository, ref))[1] === 0) return { ok: true, output: "Already up to date.", stderr };
+  const plan: Plan<PullFacts> = async (draft) => ({
+    message: SUBJECTS.pull(),
+    result: await draft.pull({ ...request, ref }),
+  });
+  const { behind, ahead, incoming, outgoing, committed: _, ...result } = await store.change(permit, call, plan);
+  const lists = [...new Set([...incoming, ...outgoing])].filter((path) => store.files.isRecipientList(path));
   const advice =
     "Entries written elsewhere meanwhile still have the old ones. Have the user check, then run reencrypt.";
-  if (lists.length > 0) context.call.warn(`The recipients changed (${quoteSome(lists)}). ${advice}`);
-  return { output: `Pulled ${behind} commit(s) and replayed ${ahead}; ${incoming.length} file(s) changed.`, stderr };
+  if (lists.length > 0) call.warn(`The recipients changed (${quoteSome(lists)}). ${advice}`);
+  return {
+    ...result,
+    output: `Pulled ${behind} commit(s) and replayed ${ahead}; ${incoming.length} file(s) changed.`,
+    stderr,
+  };
 }

@@ -56,6 +56,7 @@ export async function unlockKey(context: Context, target: string | undefined, as
     }
   };
   if (await opens(null)) return { ok: true };
+  await context.agent.checkTakesPassphrase(file.bytes, context.call);
   const passphrase = await ask();
   if (passphrase === undefined) return { ok: false, reason: "cancelled" };
   if (!(await opens(passphrase.split("\n")[0]!))) return { ok: false, reason: "wrong_passphrase_or_decrypt_failed" };

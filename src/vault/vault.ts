@@ -16,6 +16,7 @@ import { reencryptFolder, setRecipients } from "./rekey.ts";
 import { entryHistory, restoreEntry } from "./restore.ts";
 import { searchEntries } from "./search.ts";
 import { gitLog, gitPull, gitPush, gitStatus } from "./sync.ts";
+import { undoChange } from "./undo.ts";
 import { unlockKey, unlockKeyByDialog } from "./unlock.ts";
 import { createEntry, editEntry, generateEntry, previewEdit } from "./write.ts";
 
@@ -37,7 +38,7 @@ const OPERATIONS = {
   },
   shows: { showEntry, showField, showLogin, showOtp, showOtpUri, searchEntries },
   unlocks: { unlockKey, unlockKeyByDialog },
-  changes: { createEntry, generateEntry, editEntry, previewEdit, askSecret, transferEntries, restoreEntry },
+  changes: { createEntry, generateEntry, editEntry, previewEdit, askSecret, transferEntries, restoreEntry, undoChange },
   destroys: { removeEntries, setRecipients, reencryptFolder },
   pulls: { gitPull },
   pushes: { gitPush },
@@ -59,11 +60,13 @@ export type Reach<E extends Effect> = { [Name in keyof (typeof OPERATIONS)[E]]: 
 export class Vault {
   readonly gates: Gates;
   readonly audit: AuditLog;
+  readonly servesWholeStore: boolean;
   readonly #parts: Parts;
 
   constructor(parts: Parts) {
     this.#parts = parts;
     this.gates = parts.policy.gates;
+    this.servesWholeStore = parts.policy.scope.covers("");
     this.audit = parts.policy.audit;
   }
 

@@ -8,7 +8,7 @@ import { quote } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import { openToShow } from "./read.ts";
-import type { Generated, Gives, Of, Preview, Written } from "./results.ts";
+import type { Edited, Generated, Gives, Of, Written } from "./results.ts";
 
 const GUESSABLE_BITS = 40;
 
@@ -28,8 +28,8 @@ interface Generation extends Omit<NewEntry, "text"> {
 }
 
 /** What an edit did, in terms that tell nothing of a sealed value. */
-interface EditReport {
-  result: Of<typeof Written> & Partial<Of<typeof Preview>>;
+interface EditReport<Result = Of<typeof Written>> {
+  result: Result;
   fieldCount: number;
   isWritten: boolean;
   hadSeed: boolean;
@@ -80,12 +80,12 @@ export async function generateEntry(context: Context, request: Generation): Give
   };
   const written = inPlace
     ? (await editEntry(context, entry.name, { ...entry.extras, password: value }, facts)).result
-    : await createEntry(context, { ...entry, text: `${value}\n` }, facts);
+    : await createEntry(context, { ...entry, text: "", extras: { ...entry.extras, password: value } }, facts);
   return { ...written, length, ...(isShown && { value }) };
 }
 
 /** Shows the whole entry before and after an edit, and writes nothing. */
-export async function previewEdit(context: Context, given: string, edit: Edit): Promise<EditReport> {
+export async function previewEdit(context: Context, given: string, edit: Edit): Promise<EditReport<Of<typeof Edited>>> {
   checkEdit(edit);
   const [body, name] = await openToShow(context, given, "all");
   const edited = parseBody(applyEdit(Buffer.from(body.raw, "latin1"), edit));

@@ -1,6 +1,6 @@
 import { execFileSync, spawn, spawnSync } from "node:child_process";
 import * as fs from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, inject, onTestFinished } from "vitest";
@@ -94,6 +94,7 @@ export class World {
       `pinentry-program /nonexistent\ndebug ipc\nlog-file ${this.path("agent.log")}\n`,
     );
     this.write(".gitconfig", "[user]\nname = Test\nemail = test@example.test\n[init]\ndefaultBranch = main\n");
+    this.append(".gitconfig", `defaultRefFormat = ${process.env.TEST_REF_FORMAT ?? "files"}\n`);
     if (!key) return;
     this.pass(["init", KEYS[key].fingerprint]);
     for (const [name, body] of Object.entries(entries)) this.plant(name, body, { to: [key] });
@@ -101,7 +102,7 @@ export class World {
   }
 
   path(path) {
-    return join(this.home, path);
+    return resolve(this.home, path);
   }
 
   write(path, data, mode = 0o600) {
@@ -147,6 +148,17 @@ export class World {
       .trimEnd();
   }
 
+  /** Pushes a commit to a new bare remote, and gives a clone of that with the same keyring. */
+  addPhone(commit = "HEAD") {
+    const [remote, store] = [this.path("remote.git"), this.path("phone")];
+    this.run("git", ["init", "--bare", remote]);
+    this.git("remote", "add", "origin", remote);
+    this.git("push", "origin", `${commit}:refs/heads/main`);
+    this.git("branch", "--set-upstream-to=origin/main");
+    this.run("git", ["clone", remote, store]);
+    return Object.assign(Object.create(this), { store, env: { ...this.env, PASSWORD_STORE_DIR: store } });
+  }
+
   gpg(args, input) {
     return this.run(which("gpg"), ["--batch", "--pinentry-mode", "loopback", ...args], { input });
   }
@@ -163,13 +175,13 @@ export class World {
 
   /** The same file gets the same verdict, so each judge sees it once. */
   judged(judge, name, verdict) {
-    const key = `${judge} ${this.read(`store/${name}.gpg`, "base64")}`;
+    const key = `${judge} ${this.read(join(this.store, `${name}.gpg`), "base64")}`;
     if (!this.verdicts.has(key)) this.verdicts.set(key, verdict());
     return this.verdicts.get(key);
   }
 
   recipientsOf(name) {
-    const args = ["--batch", "--status-fd", "1", "--list-only", "-d", this.path(`store/${name}.gpg`)];
+    const args = ["--batch", "--status-fd", "1", "--list-only", "-d", join(this.store, `${name}.gpg`)];
     const status = this.judged("gpg", name, () => spawnSync(which("gpg"), args, { env: this.env }).stdout.toString());
     const ids = [...status.matchAll(/ENC_TO (\w+)/g)].map(([, id]) => id);
     return ids.map((id) => Object.keys(KEYS).find((key) => KEYS[key].id === id) ?? id).sort();
@@ -182,7 +194,7 @@ export class World {
       const path = join(folder, item.name);
       if (path === ".git") return [];
       if (item.isDirectory()) return Object.entries(this.files(path));
-      return [[path, item.isFile() ? this.read(`store/${path}`, "base64") : "link"]];
+      return [[path, item.isFile() ? this.read(join(this.store, path), "base64") : "link"]];
     });
     return Object.fromEntries(items.length === 0 ? [[`${folder}/`, ""]] : listed);
   }

@@ -70,7 +70,7 @@ export const browseTools = [
     name: "check_store",
     title: "Check the store's health",
     description:
-      "Finds weak, reused and old passwords, entries encrypted to the wrong recipients, unreadable entries and bad OTP seeds. Gives no value. Needs confirm_decrypt_all.",
+      "Finds weak, reused and old passwords, those that a former recipient can still read, entries encrypted to the wrong recipients, unreadable entries and bad OTP seeds. Gives no value. Needs confirm_decrypt_all.",
     effect: "inspects",
     input: { confirm_decrypt_all: off, subfolder, ...Paging.shape },
     output: { ...Health.shape, ...PageFacts.shape },

@@ -1,8 +1,6 @@
 import * as z from "zod";
-import { LoggedCommit, Status, Transcript } from "../../vault/results.ts";
+import { LoggedCommit, Pulled, Status, Transcript } from "../../vault/results.ts";
 import { number, off, tool, yesNo } from "../tool.ts";
-
-const transcript = { ok: yesNo, ...Transcript.shape };
 
 export const gitTools = [
   tool({
@@ -30,11 +28,14 @@ export const gitTools = [
     name: "git_pull",
     title: "Pull from the remote",
     description:
-      "Fast-forwards to the remote. With `rebase`, replays local commits on top of it; on a conflict nothing changes.",
+      "Fast-forwards to the remote. With `rebase`, replays local commits on top of it, and merges two edits of an entry part by part. On a conflict nothing changes.",
     effect: "pulls",
-    input: { rebase: off },
-    output: transcript,
-    run: async ({ rebase }, vault) => ({ ok: true, ...(await vault.gitPull(rebase)) }),
+    input: {
+      rebase: off,
+      prefer: z.enum(["local", "remote"]).optional().describe("Whose value wins a conflict; ask the user first"),
+    },
+    output: Pulled.shape,
+    run: ({ rebase, prefer }, vault) => vault.gitPull({ rebase, prefer }),
   }),
   tool({
     name: "git_push",
@@ -42,7 +43,7 @@ export const gitTools = [
     description: "Pushes the present branch to its upstream. Never forces.",
     effect: "pushes",
     input: {},
-    output: transcript,
+    output: { ok: yesNo, ...Transcript.shape },
     run: async (_, vault) => ({ ok: true, ...(await vault.gitPush()) }),
   }),
 ];

@@ -1,4 +1,4 @@
-import { History, Rekeyed, Removed, Restored, Transferred } from "../../vault/results.ts";
+import { History, Rekeyed, Removed, Restored, Transferred, Undone } from "../../vault/results.ts";
 import { entryName, off, subfolder, type Tool, text, texts, tool, yesNo } from "../tool.ts";
 
 const entryOrFolder = text.describe("An entry or a folder; a final / means the folder");
@@ -25,7 +25,7 @@ export const organiseTools = [
   tool({
     name: "rm",
     title: "Remove an entry or folder",
-    description: "Removes an entry, or with `recursive` a folder's entries. restore brings each one back.",
+    description: "Removes an entry, or with `recursive` a folder's entries. undo brings it all back.",
     effect: "destroys",
     input: { name: entryOrFolder, recursive: off },
     output: Removed.shape,
@@ -35,7 +35,7 @@ export const organiseTools = [
     name: "history",
     title: "List an entry's versions",
     description:
-      "The versions of an entry that can be restored, newest first, also of a removed one. Decrypts nothing.",
+      "The versions of an entry that can be restored, newest first, also under earlier names and of a removed one. Decrypts nothing.",
     effect: "inspects",
     input: { name: entryName },
     output: History.shape,
@@ -50,6 +50,16 @@ export const organiseTools = [
     input: { name: entryName, revision: text.optional() },
     output: Restored.shape,
     run: ({ name, revision }, vault) => vault.restoreEntry(name, revision),
+  }),
+  tool({
+    name: "undo",
+    title: "Undo a change",
+    description:
+      "Takes back one whole change, of any size. By default this server's latest that still stands, so repeated calls walk back. An entry that has changed since is a conflict.",
+    effect: "changes",
+    input: { change: text.optional().describe("The `change` of an earlier result") },
+    output: Undone.shape,
+    run: ({ change }, vault) => vault.undoChange(change),
   }),
   tool({
     name: "init",

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { invalid } from "../../system/errors.ts";
-import { Generated, Preview, Written } from "../../vault/results.ts";
+import { Edited, Generated, Written } from "../../vault/results.ts";
 import { entryName, fieldName, number, off, passwordLength, text, texts, tool, yesNo } from "../tool.ts";
 
 const force = off.describe("Replace all of an existing entry, fields and seed too");
@@ -8,7 +8,7 @@ const otpUri = text.describe("otpauth://totp/ URI");
 const fields = z.record(text, text).optional().describe("Field names and their values");
 const extras = { fields, otp_uri: otpUri.optional() };
 const simulate = off.describe("Give the body before and after, and write nothing");
-const fieldEdit = { ...Written.shape, field: text, ...Preview.partial().shape };
+const fieldEdit = { ...Edited.shape, field: text };
 
 export const writeTools = [
   tool({
@@ -20,7 +20,7 @@ export const writeTools = [
     input: { name: entryName, password: text, ...extras, force },
     output: Written.shape,
     run: ({ name, password, fields: set, otp_uri, force }, vault) =>
-      vault.createEntry({ name, text: `${password}\n`, extras: { set, otpUri: otp_uri }, force }),
+      vault.createEntry({ name, text: "", extras: { password, set, otpUri: otp_uri }, force }),
   }),
   tool({
     name: "insert_multiline",
@@ -39,7 +39,7 @@ export const writeTools = [
     name: "generate",
     title: "Generate a password",
     description:
-      "Makes a random password and saves it, with fields and an OTP seed. To rotate, pass in_place, which keeps the rest of the entry; restore brings the old one back.",
+      "Makes a random password and saves it, with fields and an OTP seed. To rotate, pass in_place, which keeps the rest of the entry; undo brings the old one back.",
     effect: "changes",
     input: {
       name: entryName,

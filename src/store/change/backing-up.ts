@@ -1,57 +1,52 @@
+// Saves what a change would otherwise destroy.
 import { readFileSync, statSync } from "node:fs";
-import { relativeTo } from "../../entry/names.ts";
+import { folderOf, relativeTo } from "../../entry/names.ts";
 import { isBlob } from "../../git/commit.ts";
-import { type Call, forEachInOrder } from "../../system/call.ts";
+import { type Call, forEachInOrder, paced } from "../../system/call.ts";
 import { toPassError } from "../../system/errors.ts";
-import type { Files } from "../files.ts";
-import type { Backup, Backups } from "../history/backups.ts";
+import type { Backup } from "../history/backups.ts";
+import type { StoreParts } from "../parts.ts";
 import type { PendingCommit } from "./commit.ts";
 import type { Step } from "./journal.ts";
 import type { WorkFolder } from "./work-folder.ts";
 
-interface DueBackup {
-  step: Step;
-  name: string;
-  event: Backup["event"];
-  commit: PendingCommit | undefined;
-}
-
-/** Saves what a change would otherwise destroy. */
-export class BackingUp {
-  constructor(
-    private readonly files: Files,
-    private readonly work: WorkFolder,
-    private readonly backups: Backups,
-  ) {}
-
-  /** The old versions that git does not hold. */
-  plan(steps: Step[], commits: PendingCommit[]): DueBackup[] {
-    const newId = this.backups.idMaker();
-    const commitOf = new Map(commits.flatMap((commit) => commit.steps.map((step) => [step, commit])));
-    return steps.flatMap((step) => {
-      const [name, commit] = [this.files.nameOf(step.path), commitOf.get(step)];
-      if (name === undefined || step.before === null) return [];
-      const blob = commit?.inHead?.get(relativeTo(commit.folder, step.path));
-      if (isBlob(readFileSync(this.work.staged(step, "old")), blob)) return [];
-      const event = step.after === null ? "removed" : "replaced";
-      step.kept = newId(name, event);
-      return [{ step, name, event, commit }];
-    });
+/**
+ * Notes in each step where its old file can be had, and backs up those that git does not hold. On no branch, git may
+ * drop the new files as well, so there both are backed up.
+ */
+export async function backUp(
+  parts: StoreParts,
+  work: WorkFolder,
+  steps: Step[],
+  commits: PendingCommit[],
+  call: Call,
+): Promise<void> {
+  const { files, backups } = parts;
+  const commitOf = new Map(commits.flatMap((commit) => commit.steps.map((step) => [step, commit])));
+  const due: { file: string; step: Step; backup: Pick<Backup, "name" | "event" | "head" | "movedTo"> }[] = [];
+  for await (const step of paced(steps)) {
+    const [name, old, commit] = [files.nameOf(step.path), work.staged(step, "old"), commitOf.get(step)];
+    const { head, isOnNoBranch, blobAt } = commit?.state ?? {};
+    if (name && isOnNoBranch && step.after !== null)
+      due.push({ file: work.staged(step, "new"), step, backup: { name, head, event: "written" } });
+    if (step.before === null) continue;
+    if (files.recipientFilesIn(folderOf(step.path)).includes(step.path)) step.text = readFileSync(old, "base64");
+    if (!name || step.blob) continue;
+    const blob = blobAt?.(relativeTo(commit!.folder, step.path));
+    const event = step.rekeys ? "reencrypted" : step.after === null ? "removed" : "replaced";
+    if (!isOnNoBranch && isBlob(readFileSync(old), blob)) step.blob = blob;
+    else due.push({ file: old, step, backup: { name, head, event, movedTo: step.movedTo } });
   }
-
-  async write(due: DueBackup[], call: Call): Promise<void> {
-    if (due.length === 0) return;
-    try {
-      await forEachInOrder(due, { ...call, progress() {} }, async ({ step, name, event, commit }) => {
-        const old = this.work.staged(step, "old");
-        const copy = { ciphertext: readFileSync(old, "base64"), modified: statSync(old).mtimeMs };
-        const head = await commit?.head();
-        await this.backups.save(step.kept!, { name, event, head, ...copy });
-      });
-      await this.backups.flush();
-    } catch (error) {
-      call.signal.throwIfAborted();
-      throw toPassError(error).about("Nothing was changed, since the state folder could not take a backup.");
-    }
+  if (due.length === 0) return;
+  try {
+    const save = backups.saver();
+    await forEachInOrder(due, { ...call, progress() {} }, async ({ file, step, backup }) => {
+      const id = await save({ ...backup, ciphertext: readFileSync(file, "base64"), modified: statSync(file).mtimeMs });
+      if (backup.event !== "written") step.kept = id;
+    });
+    await backups.flush();
+  } catch (error) {
+    call.signal.throwIfAborted();
+    throw toPassError(error).about("Nothing was changed, since the state folder could not take a backup.");
   }
 }

@@ -1,11 +1,10 @@
 import { inFolder, isWithin, relativeTo } from "../../entry/names.ts";
-import { commitPaths, committedBlobs, isBlob, signingOption } from "../../git/commit.ts";
+import { commitPaths, isBlob } from "../../git/commit.ts";
 import type { Repository } from "../../git/repository.ts";
-import { hasPreCommitHook, isOnNoBranch, isPaused, missingSubmodules } from "../../git/state.ts";
+import { isSubmodule, missingSubmodules, type State, stateOf } from "../../git/state.ts";
 import { type Call, paced } from "../../system/call.ts";
 import { misconfigured, PassError, userMust } from "../../system/errors.ts";
-import { once } from "../../system/memo.ts";
-import { quote } from "../../system/text.ts";
+import { digestOf, quote } from "../../system/text.ts";
 import type { Files } from "../files.ts";
 import type { Repositories } from "../repositories.ts";
 import type { Step } from "./journal.ts";
@@ -15,72 +14,80 @@ export interface PendingCommit {
   repository: Repository;
   folder: string;
   steps: Step[];
-  /** The blobs that HEAD held before the change, by path. If git could not tell, nothing is entrusted to it. */
-  inHead: Map<string, string> | undefined;
-  /** Undefined if git could not tell whether to sign. */
-  signing: string[] | undefined;
-  head(): Promise<string | undefined>;
-}
-
-/** Never throws: if git cannot be run, the commit will say so. */
-export function pendingCommits(repositories: Repositories, all: Step[], call: Call): Promise<PendingCommit[]> {
-  const groups = repositories.group(all, (step) => step.path);
-  const commits = groups.map(async ([folder, steps]) => {
-    const repository = repositories.at(folder, call);
-    const [inHead, signing] = await Promise.all([
-      committedBlobs(repository, pathsIn(folder, steps)),
-      signingOption(repository).catch(() => undefined),
-    ]);
-    const head = once(() => repository.head().catch(() => undefined));
-    return { repository, folder, steps, inHead, signing, head };
-  });
-  return Promise.all(commits);
+  /** From before the change. Undefined if git will not work here, and then nothing is entrusted to it. */
+  state: State | undefined;
 }
 
 function pathsIn(folder: string, steps: Step[]): string[] {
   return steps.map((step) => relativeTo(folder, step.path));
 }
 
-export function checkNotPaused({ path }: Repository): void {
-  if (!isPaused(path)) return;
+export function pendingCommits(repositories: Repositories, all: Step[], call: Call): Promise<PendingCommit[]> {
+  const commits = repositories
+    .group(all, (step) => step.path)
+    .map(async ([folder, steps]) => {
+      const repository = repositories.at(folder, call);
+      return { repository, folder, steps, state: await stateOf(repository, pathsIn(folder, steps)) };
+    });
+  return Promise.all(commits);
+}
+
+export function checkNotPaused({ isPaused }: State): void {
+  if (!isPaused) return;
   const fix = userMust("finish or abort it first; `pass git status` says how.");
   throw new PassError("conflict", "git is in the middle of a merge or rebase, which could undo this change.", fix);
 }
 
 /** Refuses a change that git could take back, or that belongs to a repository which is not here. */
-export function checkCommittable({ repository, folder, steps }: PendingCommit, call: Call): void {
-  checkNotPaused(repository);
+export async function checkCommittable({ repository, folder, steps, state }: PendingCommit): Promise<void> {
+  if (!state) return;
+  checkNotPaused(state);
   const isTouched = (path: string): boolean => steps.some((step) => isWithin(inFolder(folder, path), step.path));
-  const missing = missingSubmodules(repository.path).find(isTouched);
+  const missing = (await missingSubmodules(repository)).find(isTouched);
   if (missing !== undefined) {
     const cause = `${quote(missing)} is a submodule that is not checked out, so its recipients are unknown.`;
     throw misconfigured(cause, userMust("run `pass git submodule update --init`."));
   }
-  if (!isOnNoBranch(repository.path)) return;
-  call.warn("The repository is on no branch, so a checkout would drop this change. Ask the user to put it on one.");
+  // That is how a submodule usually is, so there the new version is backed up instead.
+  if (!state.isOnNoBranch || (await isSubmodule(repository))) return;
+  const cause = "The repository is on no branch, so its next checkout would drop this change.";
+  throw new PassError("conflict", cause, userMust("check out a branch, with `pass git switch BRANCH`."));
 }
 
-/** Whether HEAD now has the files as they are on disk. Undefined if git cannot tell. */
+/** Whether HEAD now has the change's files. One that has been changed since is not judged. */
 async function isInHead(files: Files, { repository, folder, steps }: PendingCommit): Promise<boolean | undefined> {
-  const blobs = await committedBlobs(repository, pathsIn(folder, steps));
-  if (!blobs) return undefined;
-  for await (const { path } of paced(steps)) {
-    const [file, blob] = [files.read(path), blobs.get(relativeTo(folder, path))];
-    if (file ? !isBlob(file.bytes, blob) : blob) return false;
+  const state = await stateOf(repository, pathsIn(folder, steps)).catch(() => undefined);
+  if (!state) return undefined;
+  for await (const { path, after } of paced(steps)) {
+    const [bytes, blob] = [files.read(path)?.bytes, state.blobAt(relativeTo(folder, path))];
+    if (digestOf(bytes) === after && (bytes ? !isBlob(bytes, blob) : blob)) return false;
   }
   return true;
 }
 
 /** Commits, or warns and gives false. False too if git never knew the files that were removed. */
-export async function commit(files: Files, pending: PendingCommit, message: string, call: Call): Promise<boolean> {
-  const { repository, folder, steps, inHead, signing } = pending;
-  const removals = steps.filter((step) => step.after === null);
-  const writes = steps.filter((step) => step.after !== null);
-  const [written, removed] = [pathsIn(folder, writes), pathsIn(folder, removals)];
-  const failure = await commitPaths(repository, { message, written, removed, inHead, signing });
-  if (!failure && written.length === 0 && inHead && !removed.some((path) => inHead.has(path))) return false;
+export async function commit(
+  files: Files,
+  pending: PendingCommit,
+  message: string,
+  fenced: Repository,
+  call: Call,
+): Promise<boolean> {
+  const { folder, steps, state } = pending;
+  const removed = pathsIn(
+    folder,
+    steps.filter((step) => step.after === null),
+  );
+  const written = pathsIn(
+    folder,
+    steps.filter((step) => step.after !== null),
+  );
+  const failure = state
+    ? await commitPaths(fenced, state, { message, written, removed })
+    : "git is missing or will not work here";
+  if (!failure && written.length === 0 && !removed.some(state!.blobAt)) return false;
   // git's success is enough only for one file that no hook could have taken out. And git can fail after committing.
-  if (!failure && steps.length === 1 && !hasPreCommitHook(repository.path)) return true;
+  if (!failure && steps.length === 1 && !state!.hasPreCommitHook) return true;
   if ((await isInHead(files, pending)) ?? !failure) return true;
   const cause = failure ?? "git or a hook left a file out of the commit";
   call.warn(`The change is saved but not committed: ${cause}. Ask the user to see to it with \`pass git\`.`);

@@ -9,22 +9,32 @@ const Step = z.object({
   after: z.string().nullable(),
   /** Its files in the work folder are `ID.old` and `ID.new`. */
   id: z.uuid(),
-  /** The ID of the backup of the old version. */
+  /** Where the old file can be had: as a backup's ID, as a blob in git, or for a list of recipients in base64. */
   kept: z.string().optional(),
+  blob: z.string().optional(),
+  text: z.string().optional(),
+  /** SHA-256 of the list of recipients that applied to the old file. */
+  list: z.string().nullable().optional(),
   movedTo: z.string().optional(),
   /** The file that a new one is a move or a copy of. */
   source: z.string().optional(),
+  /** Whether it only changes who can read: a re-encryption, or a new list of recipients. */
+  rekeys: z.boolean().optional(),
 });
 
-/** What a change is about to do, written down first so that the next server can finish or undo it. */
+/**
+ * What a change is about to do, written down first so that the next server can finish or undo it. Afterwards it is the
+ * change's record. Version 1 has no `id`, `undoes` or `pull`.
+ */
 export const Journal = z.object({
-  version: z.literal(1),
-  /** Names the change in its commit and its record. */
+  version: z.literal([1, 2]),
   id: z.string().regex(/^\w+$/).optional(),
   message: z.string(),
   steps: z.array(Step),
-  /** Backups to destroy once the change has happened. */
-  discard: z.array(z.string()),
+  /** The ID of the change that this one takes back. */
+  undoes: z.string().optional(),
+  /** For a pull, the commits between which the branch moves. */
+  pull: z.object({ head: z.hex(), target: z.hex() }).optional(),
 });
 
 export type Step = z.infer<typeof Step>;

@@ -1,49 +1,65 @@
 import { randomInt, randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { hostname } from "node:os";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { type Call, inQueue, untilCancelled } from "../../system/call.ts";
-import { errno, PassError } from "../../system/errors.ts";
+import { errno } from "../../system/errors.ts";
 import { namesIn, removeIfEmpty, statOf, unlessMissing } from "../../system/files.ts";
+import { isRunning } from "../../system/process.ts";
 import { sha256 } from "../../system/text.ts";
-import { symlinkRefused } from "../files.ts";
-import { WORK_FOLDER, type WorkFolder } from "./work-folder.ts";
+import { type Files, symlinkRefused } from "../files.ts";
+import { WorkFolder } from "./work-folder.ts";
 
+/** In the store, so that every server finds it and a rename is atomic. git never adds or checks out a `.git`. */
+const TICKETS = ".unix-pass-mcp/.git";
 const HEARTBEAT_MS = 1000;
 const STALE_MS = 6000;
 
+function tag(...parts: unknown[]): string {
+  return sha256(parts.join(" ")).slice(0, 12);
+}
+
 /** Process IDs mean the same only on one machine and in one namespace. */
 function processSpace(): string {
-  return sha256(`${hostname()} ${unlessMissing(() => fs.readlinkSync("/proc/self/ns/pid"))}`).slice(0, 12);
+  return tag(hostname(), `${unlessMissing(() => fs.readlinkSync("/proc/self/ns/pid"))}`);
+}
+
+export function isTicket(name: string): boolean {
+  return name.startsWith("lock.");
 }
 
 /**
- * Whoever puts down a ticket and then sees no other live one holds the lock. No two tickets share a name, so clearing
- * a dead one can never free a live holder's lock, as it can with one lock file.
+ * Whoever puts down a ticket and then sees no other live one holds the lock. A ticket is its holder's work folder,
+ * named `lock.SPACE.PID.RANDOM.INODE.PLACE`. The next holder moves a dead one into its own, which also stops a holder
+ * that was only stalled.
  */
 export class Lock {
   private readonly inTurn = pLimit(1);
 
-  constructor(private readonly folder: WorkFolder) {}
+  constructor(
+    private readonly files: Files,
+    private readonly umask: number,
+  ) {}
 
-  isHeld(): boolean {
-    return this.tickets().some(this.isAlive);
+  /** The work folders of changes that were interrupted. Those that a synced folder brought are not ours to touch. */
+  leftOver(): { own: WorkFolder[]; hasForeign: boolean } {
+    const dead = this.tickets().filter((ticket) => !this.isAlive(ticket));
+    const own = [...dead.filter((ticket) => this.isFromHere(ticket)), ...(this.hasOldJournal() ? [""] : [])];
+    return { own: own.map((name) => this.folder(name)), hasForeign: dead.some((ticket) => !this.isFromHere(ticket)) };
   }
 
-  /** Runs `work` as the only changer of the store. `checkHeld` throws if this process stalled and lost the lock. */
-  hold<T>(call: Call, work: (checkHeld: () => void) => Promise<T>): Promise<T> {
+  /** Runs `work` as the only changer of the store. It must remove its folder, unless a change in it is unfinished. */
+  hold<T>(call: Call, work: (folder: WorkFolder) => Promise<T>): Promise<T> {
     return inQueue(this.inTurn, call, async () => {
-      const ticket = `lock.${processSpace()}.${process.pid}.${randomUUID()}`;
+      const ticket = ["lock", processSpace(), process.pid, randomUUID(), ...this.origin()].join(".");
       while (!this.tryLock(ticket)) await untilCancelled(sleep(randomInt(2, 20)), call);
-      const path = this.folder.path(ticket);
-      const heartbeat = setInterval(() => fs.utimes(path, new Date(), new Date(), () => {}), HEARTBEAT_MS);
+      const folder = this.folder(ticket);
+      const heartbeat = setInterval(() => fs.utimes(folder.path, new Date(), new Date(), () => {}), HEARTBEAT_MS);
       try {
-        return await work(() => {
-          if (statOf(path)) return;
-          throw new PassError("conflict", "This server stalled and another took over.", "Try again.");
-        });
+        this.takeOver(folder, ticket);
+        return await work(folder);
       } finally {
         clearInterval(heartbeat);
         this.release(ticket);
@@ -51,42 +67,81 @@ export class Lock {
     });
   }
 
-  private tickets(): string[] {
-    return namesIn(this.folder.path()).filter((name) => name.startsWith("lock."));
+  private path(name = ""): string {
+    return join(this.files.absolute(TICKETS), name);
   }
 
-  private readonly isAlive = (ticket: string): boolean => {
+  private folder(ticket: string): WorkFolder {
+    return new WorkFolder(this.files, this.umask, this.path(ticket));
+  }
+
+  private tickets(): string[] {
+    return namesIn(this.path()).filter(isTicket);
+  }
+
+  /** A copy of the store has another inode, and another host or path. A store that was renamed or remounted keeps one. */
+  private origin(): string[] {
+    return [tag(this.files.stat("")?.ino), tag(hostname(), this.files.absolute(""))];
+  }
+
+  /** A ticket of version 1 is a file, and tells only of its process space. */
+  private isFromHere(ticket: string): boolean {
+    const [, space, , , ...origin] = ticket.split(".");
+    return origin.length === 0 ? space === processSpace() : this.origin().some((part, index) => part === origin[index]);
+  }
+
+  /** Version 1 kept the journal and the staged files beside the tickets. */
+  private hasOldJournal(): boolean {
+    const isForeign = (ticket: string): boolean => ticket.split(".").length === 4 && !this.isFromHere(ticket);
+    return namesIn(this.path()).some((name) => !isTicket(name)) && !this.tickets().some(isForeign);
+  }
+
+  private isAlive(ticket: string): boolean {
     const [, space, pid] = ticket.split(".");
-    const beat = statOf(this.folder.path(ticket))?.mtimeMs;
+    const beat = statOf(this.path(ticket))?.mtimeMs;
     if (beat === undefined || Math.abs(Date.now() - beat) > STALE_MS) return false;
-    try {
-      return space !== processSpace() || process.kill(Number(pid), 0);
-    } catch (error) {
-      return errno(error) !== "ESRCH";
-    }
-  };
+    return space !== processSpace() || isRunning(Number(pid));
+  }
 
   private tryLock(ticket: string): boolean {
-    const folder = this.folder.path();
-    if ([dirname(folder), folder].some((path) => statOf(path)?.isSymbolicLink())) throw symlinkRefused(WORK_FOLDER);
-    if (this.isHeld()) return false;
-    try {
-      fs.mkdirSync(folder, { recursive: true });
-      fs.writeFileSync(this.folder.path(ticket), "");
-    } catch (error) {
-      // The last holder is removing the folder.
-      if (errno(error) === "ENOENT") return false;
-      this.release(ticket);
-      throw error;
+    const path = this.path(ticket);
+    const above = [dirname(this.path()), this.path()];
+    if (above.some((folder) => statOf(folder)?.isSymbolicLink())) throw symlinkRefused(TICKETS);
+    if (this.tickets().some((other) => this.isAlive(other))) return false;
+    // One at a time, because a recursive mkdir reports a read-only disk as a missing folder.
+    for (const folder of [...above, path]) {
+      try {
+        fs.mkdirSync(folder);
+      } catch (error) {
+        // The last holder is removing the folders.
+        if (errno(error) === "ENOENT" && folder !== above[0]) return false;
+        if (errno(error) === "EEXIST") continue;
+        this.release(ticket);
+        throw error;
+      }
     }
-    const others = this.tickets().filter((other) => other !== ticket);
-    const contested = others.some(this.isAlive);
-    for (const spent of contested ? [ticket] : others) fs.rmSync(this.folder.path(spent), { force: true });
-    return !contested;
+    const isContested = this.tickets().some((other) => other !== ticket && this.isAlive(other));
+    if (isContested) this.release(ticket);
+    return !isContested;
   }
 
+  private takeOver(folder: WorkFolder, own: string): void {
+    const moveIn = (name: string, to: string): unknown => unlessMissing(() => fs.renameSync(this.path(name), to));
+    if (this.hasOldJournal()) {
+      // Copies first, so that a kill half way leaves the old journal whole.
+      const [names, old] = [namesIn(this.path()).filter((name) => !isTicket(name)), join(folder.path, "old")];
+      fs.mkdirSync(old);
+      for (const name of names) fs.copyFileSync(this.path(name), join(old, name));
+      fs.renameSync(old, join(folder.path, "lock.old"));
+      for (const name of ["journal", ...names]) fs.rmSync(this.path(name), { force: true });
+    }
+    const dead = this.tickets().filter((ticket) => ticket !== own && !this.isAlive(ticket) && this.isFromHere(ticket));
+    for (const [index, ticket] of dead.entries()) moveIn(ticket, join(folder.path, `lock.${index}`));
+  }
+
+  /** A folder that still holds a journal stays, as a dead ticket for the next holder. */
   private release(ticket: string): void {
-    fs.rmSync(this.folder.path(ticket), { force: true });
-    if (removeIfEmpty(this.folder.path())) removeIfEmpty(dirname(this.folder.path()));
+    if (!removeIfEmpty(this.path(ticket))) unlessMissing(() => fs.utimesSync(this.path(ticket), 0, 0));
+    if (removeIfEmpty(this.path())) removeIfEmpty(dirname(this.path()));
   }
 }

@@ -1,40 +1,111 @@
-import { randomUUID } from "node:crypto";
-import { copyFileSync } from "node:fs";
-import { folderOf } from "../../entry/names.ts";
-import { advance, type Pull, planPull } from "../../git/pull.ts";
-import type { Repository } from "../../git/repository.ts";
-import { paced, uncancellable } from "../../system/call.ts";
-import { removeIfEmpty, upFrom } from "../../system/files.ts";
-import type { Files } from "../files.ts";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Side } from "../../entry/merge.ts";
+import { isBlob } from "../../git/commit.ts";
+import { changesBetween, type FileChange } from "../../git/history.ts";
+import { aheadAndBehind, checkOutChanges, checkSigned, holdsBlob, replay, untrackedInTheWay } from "../../git/pull.ts";
+import { gitError, type Repository } from "../../git/repository.ts";
+import { type State, stateOf } from "../../git/state.ts";
+import { status } from "../../git/status.ts";
+import { paced } from "../../system/call.ts";
+import { PassError, userMust } from "../../system/errors.ts";
+import { statOf } from "../../system/files.ts";
+import { quote, quoteSome } from "../../system/text.ts";
+import { SUBJECTS } from "../history/subjects.ts";
 import { checkNotPaused } from "./commit.ts";
-import type { WorkFolder } from "./work-folder.ts";
+import type { Drafting } from "./drafting.ts";
+import { mergeTrees } from "./merge.ts";
 
-/** First copies what git may overwrite, so that it can be put back by a rename, which needs no room on the disk. */
-export async function pull(
+export interface PullRequest {
+  /** The ref that holds what was fetched. */
+  ref: string;
+  rebase: boolean;
+  prefer: Side | undefined;
+}
+
+export interface Pulled {
+  ahead: number;
+  behind: number;
+  /** The paths that change here, and those that the local commits had changed. */
+  incoming: string[];
+  outgoing: string[];
+  /** The entries that both sides had changed. */
+  merged: string[];
+}
+
+const SUBMODULE = "160000";
+
+/** Throws `conflict` if the pull would destroy anything that is not committed. */
+async function checkNothingInTheWay(repository: Repository, paths: string[]): Promise<void> {
+  const [{ dirty_files }, untracked] = await Promise.all([status(repository), untrackedInTheWay(repository, paths)]);
+  const touched = new Set(paths);
+  const colliding = new Set([...dirty_files.map(({ path }) => path).filter((path) => touched.has(path)), ...untracked]);
+  if (colliding.size === 0) return;
+  const cause = `Nothing was pulled, because of changes to ${quoteSome([...colliding])}.`;
+  throw new PassError("conflict", cause, userMust("commit or discard these local changes."));
+}
+
+/** False if a sparse checkout leaves the file out. Throws if git did not write it whole, as on a full disk. */
+async function isCheckedOut(
   repository: Repository,
-  files: Files,
-  work: WorkFolder,
-  { ref, rebase }: { ref: string; rebase: boolean },
-): Promise<Pull | undefined> {
-  checkNotPaused(repository);
-  const planned = await planPull(repository, ref, rebase);
-  if (!planned) return undefined;
-  const copies = new Map<string, { digest: string | null; copy: string | undefined }>();
-  const isIntact = (path: string): boolean => files.digest(path) === copies.get(path)!.digest;
-  const putBack = (path: string): void => {
-    const { copy } = copies.get(path)!;
-    if (copy || files.stat(path)?.isFile()) work.put(path, copy);
-    if (!copy) for (const folder of upFrom(folderOf(path)).slice(0, -1)) removeIfEmpty(files.absolute(folder));
-  };
-  try {
-    for await (const path of paced(planned.incoming)) {
-      const copy = files.stat(path)?.isFile() ? work.staged({ id: randomUUID() }, "old") : undefined;
-      if (copy) copyFileSync(files.absolute(path), copy);
-      copies.set(path, { digest: files.digest(path), copy });
-    }
-    await advance(repository.with({ call: uncancellable() }), planned, { isIntact, putBack });
-  } finally {
-    await work.clear();
+  state: State,
+  file: string,
+  { path, after }: FileChange,
+): Promise<boolean> {
+  const stats = statOf(file);
+  if (!stats && state.isSparse && !path.includes("\ufffd")) return false;
+  const isWhole =
+    stats?.isFile() &&
+    (isBlob(readFileSync(file), after!.blob) || (await holdsBlob(repository, file, path, after!.blob)));
+  if (isWhole || stats?.isSymbolicLink()) return true;
+  throw gitError(`Nothing was pulled, because ${quote(path)} could not be written.`, { stderr: "" });
+}
+
+/** Works out the commit that the branch will move to, and drafts the files that differ. */
+export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: PullRequest): Promise<Pulled> {
+  const {
+    parts: { files, repositories },
+    work,
+    call,
+  } = drafting;
+  drafting.intend({ kind: "pull", name: "" });
+  const repository = repositories.at("", call);
+  const remote = (await repository.run(["rev-parse", ref])).trim();
+  const [state, [ahead, behind]] = await Promise.all([stateOf(repository), aheadAndBehind(repository, remote)]);
+  const pulled: Pulled = { ahead, behind, incoming: [], outgoing: [], merged: [] };
+  if (!state?.head || behind === 0) return pulled;
+  checkNotPaused(state);
+  if (ahead > 0 && !rebase)
+    throw new PassError("diverged", "The store and its remote both have new commits.", "Pull with rebase=true.");
+  if (state.verifiesSignatures) await checkSigned(repository, remote);
+
+  const pull = { head: state.head, target: remote };
+  if (ahead > 0) {
+    const base = (await repository.run(["merge-base", state.head, remote])).trim();
+    const changes = {
+      local: await changesBetween(repository, base, state.head),
+      remote: await changesBetween(repository, base, remote),
+    };
+    const { edits, merged } = await mergeTrees(drafting, repository, changes, prefer);
+    pull.target = await replay(repository, state, pull, { edits, message: SUBJECTS.merge() }, work.path);
+    Object.assign(pulled, { merged, outgoing: changes.local.map(({ path }) => path) });
   }
-  return planned;
+  drafting.journal.pull = pull;
+  const isFile = ({ before, after }: FileChange): boolean => before?.mode !== SUBMODULE && after?.mode !== SUBMODULE;
+  const incoming = (await changesBetween(repository, pull.head, pull.target)).filter(isFile);
+  pulled.incoming = incoming.map(({ path }) => path);
+  // Read before git is asked, so that an edit in between is noticed by one or the other.
+  const digests = new Map<string, string | null>();
+  for await (const { path, before } of paced(incoming)) digests.set(path, before ? files.digest(path) : null);
+  await checkNothingInTheWay(repository, pulled.incoming);
+
+  const checkout = await checkOutChanges(repository, pull, work.path);
+  for await (const change of paced(incoming)) {
+    const [scratch, before, name] = [join(checkout, change.path), digests.get(change.path)!, files.nameOf(change.path)];
+    const isWritten = change.after !== undefined && (await isCheckedOut(repository, state, scratch, change));
+    if (!isWritten && before === null) continue;
+    if (name) drafting.intend({ kind: "receive", name });
+    drafting.add(change.path, before, isWritten ? async () => ({ scratch }) : undefined).blob = change.before?.blob;
+  }
+  return pulled;
 }

@@ -1,77 +1,112 @@
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { folderOf } from "../../entry/names.ts";
 import { forEachInOrder, paced, uncancellable } from "../../system/call.ts";
-import { misconfigured } from "../../system/errors.ts";
-import { flush, namesIn, removeIfEmpty, statOf, unlessMissing, upFrom, writePrivate } from "../../system/files.ts";
+import { errno, misconfigured } from "../../system/errors.ts";
+import {
+  digestAt,
+  flush,
+  namesIn,
+  removeIfEmpty,
+  statOf,
+  unlessMissing,
+  upFrom,
+  writePrivate,
+} from "../../system/files.ts";
 import { quote } from "../../system/text.ts";
-import type { Files } from "../files.ts";
+import { type Files, symlinkRefused } from "../files.ts";
 import { changedMeanwhile, Journal, type Step } from "./journal.ts";
 
-/** Under the name `.git`, git never adds it and no remote can plant files in it. */
-export const WORK_FOLDER = ".unix-pass-mcp/.git";
+/** A step's new file: its bytes, or a file in the work folder that has them. */
+export type NewFile = { bytes: Buffer; modified?: Date } | { scratch: string };
 
 /**
- * Holds the lock, the journal and staged files while a change runs, and moves those files into place. It is inside the
- * store, so that every server finds it and a rename is atomic.
+ * One change's journal and staged files. Every change to the store is a rename into or out of this folder. So a server
+ * that has stalled, and whose folder another has taken away, can change nothing when it wakes.
  */
 export class WorkFolder {
+  private isRemoved = false;
+
   constructor(
     private readonly files: Files,
     private readonly umask: number,
+    readonly path: string,
   ) {}
 
-  path(name = ""): string {
-    return join(this.files.absolute(WORK_FOLDER), name);
+  /** False once another server has taken over. */
+  get exists(): boolean {
+    return statOf(this.path) !== undefined;
   }
 
-  staged({ id }: Pick<Step, "id">, side: "old" | "new"): string {
-    return this.path(`${id}.${side}`);
+  /** Whether it went without our removing it. */
+  get wasTakenOver(): boolean {
+    return !this.isRemoved && !this.exists;
   }
 
-  async stage(step: Step, side: "old" | "new", bytes: Buffer, modified?: Date): Promise<void> {
-    const path = this.staged(step, side);
+  /** The same for a folder that was taken over into this one. */
+  inside(name: string): WorkFolder {
+    return new WorkFolder(this.files, this.umask, join(this.path, name));
+  }
+
+  staged({ id }: Step, side: "old" | "new"): string {
+    return join(this.path, `${id}.${side}`);
+  }
+
+  /** Keeps bytes for a later step, so that memory need not. */
+  scratch(bytes: Buffer, modified?: Date): string {
+    const path = join(this.path, randomUUID());
     fs.writeFileSync(path, bytes, { mode: 0o666 & ~this.umask });
     if (modified) fs.utimesSync(path, modified, modified);
-    await flush(path);
+    return path;
+  }
+
+  /** Stages the step's new file and a copy of its old one, and waits for both to reach the disk. */
+  async stage(step: Step, file: NewFile | undefined): Promise<void> {
+    const [fresh, old, present] = [this.staged(step, "new"), this.staged(step, "old"), this.files.absolute(step.path)];
+    if (file) fs.renameSync("scratch" in file ? file.scratch : this.scratch(file.bytes, file.modified), fresh);
+    step.after = digestAt(fresh);
+    const stats = step.before === null ? undefined : statOf(present);
+    if (stats?.isSymbolicLink()) fs.symlinkSync(fs.readlinkSync(present), old);
+    else if (stats?.isFile()) {
+      fs.copyFileSync(present, old);
+      fs.utimesSync(old, stats.atime, stats.mtime);
+    }
+    if (digestAt(old) !== step.before) throw changedMeanwhile(step.path);
+    await Promise.all([fresh, old].filter((path) => statOf(path)?.isFile()).map(flush));
   }
 
   /** One rename is whole by itself, so only a change of several files waits for its journal to reach the disk. */
   async writeJournal(journal: Journal): Promise<void> {
     const durable = journal.steps.length > 1;
-    await writePrivate(this.path("journal"), JSON.stringify(journal), { durable });
-    if (durable) await Promise.all(upFrom(WORK_FOLDER).map((folder) => flush(this.files.absolute(folder))));
+    await writePrivate(join(this.path, "journal"), JSON.stringify(journal), { durable });
+    const above = upFrom(this.path.slice(this.files.absolute("").length + 1));
+    if (durable) await Promise.all(above.map((folder) => flush(this.files.absolute(folder))));
   }
 
   readJournal(): Journal | undefined {
-    const text = unlessMissing(() => fs.readFileSync(this.path("journal"), "utf8"));
+    const text = unlessMissing(() => fs.readFileSync(join(this.path, "journal"), "utf8"));
     // A power cut can leave the journal of a single rename empty.
     if (!text?.replaceAll("\0", "")) return undefined;
     try {
       return Journal.parse(JSON.parse(text));
     } catch {
-      const fix = `Check the store with \`pass git status\`, then remove ${quote(dirname(this.path()))}.`;
+      const fix = `Check the store with \`pass git status\`, then remove ${quote(this.files.absolute(".unix-pass-mcp"))}.`;
       throw misconfigured("The journal of an interrupted change cannot be read.", fix);
     }
   }
 
   /** The journal goes first: staged files without one are only litter. */
-  async clear(): Promise<void> {
-    const litter = namesIn(this.path()).filter((name) => !name.startsWith("lock.") && name !== "journal");
-    for await (const name of paced(["journal", ...litter])) fs.rmSync(this.path(name), { force: true });
-  }
-
-  /** Puts a staged file at a path of the store. With none, removes the file there. */
-  put(path: string, staged: string | undefined): void {
-    if (staged === undefined) return fs.unlinkSync(this.files.absolute(path));
-    fs.mkdirSync(this.files.absolute(folderOf(path)), { recursive: true, mode: 0o777 & ~this.umask });
-    fs.renameSync(staged, this.files.absolute(path));
+  async remove(): Promise<void> {
+    const names = namesIn(this.path).sort((a, b) => Number(b === "journal") - Number(a === "journal"));
+    for await (const name of paced(names)) fs.rmSync(join(this.path, name), { force: true, recursive: true });
+    this.isRemoved ||= this.exists;
+    removeIfEmpty(this.path);
   }
 
   /** `pass` and phones take no lock, so each file is compared once more right before it is replaced. */
-  async apply(steps: Step[], checkHeld: () => void): Promise<void> {
+  async apply(steps: Step[]): Promise<void> {
     for await (const step of paced(steps)) {
-      checkHeld();
       if (this.files.digest(step.path) !== step.before) throw changedMeanwhile(step.path);
       this.put(step.path, step.after === null ? undefined : this.staged(step, "new"));
     }
@@ -102,4 +137,29 @@ export class WorkFolder {
       if (statOf(path)?.isDirectory() && (folder === "" || !removeIfEmpty(path))) await flush(path);
     });
   }
+
+  /** Puts a staged file at a path of the store. With none, takes the file there away. */
+  private put(path: string, staged: string | undefined): void {
+    const target = this.files.absolute(path);
+    const link = upFrom(folderOf(path)).find((folder) => this.files.stat(folder)?.isSymbolicLink());
+    if (link !== undefined) throw symlinkRefused(link);
+    if (staged === undefined) return fs.renameSync(target, join(this.path, randomUUID()));
+    // A pull can put a file where it has just emptied a folder.
+    if (statOf(target)?.isDirectory()) removeEmptyTree(target);
+    for (let attempt = 1; ; attempt++) {
+      fs.mkdirSync(dirname(target), { recursive: true, mode: 0o777 & ~this.umask });
+      try {
+        return fs.renameSync(staged, target);
+      } catch (error) {
+        // Others tidy empty folders away, too.
+        if (errno(error) !== "ENOENT" || attempt === 2) throw error;
+      }
+    }
+  }
+}
+
+function removeEmptyTree(folder: string): void {
+  const below = namesIn(folder).map((name) => join(folder, name));
+  for (const path of below) if (statOf(path)?.isDirectory()) removeEmptyTree(path);
+  removeIfEmpty(folder);
 }

@@ -1,22 +1,25 @@
 import { randomUUID } from "node:crypto";
-import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { flush, namesIn, writePrivate } from "../../system/files.ts";
+import { once } from "../../system/memo.ts";
 import { sha256 } from "../../system/text.ts";
-import type { Files } from "../files.ts";
-
-const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
+import type { StateFolder } from "./state-folder.ts";
 
 const Backup = z.object({
-  version: z.literal(1),
+  version: z.literal([1, 2]),
   name: z.string(),
-  /** Only 1.0.0 wrote `absent`, which holds no version. */
-  event: z.enum(["replaced", "removed", "absent"]),
+  /**
+   * What became of this version. Version 2 adds `reencrypted`, and `written` for a new file that git may drop. Only
+   * version 1 has `absent`, which holds no file.
+   */
+  event: z.enum(["replaced", "removed", "reencrypted", "written", "absent"]),
   time: z.number(),
-  /** The repository's newest commit at the time, which places the record among the commits. */
+  /** The repository's newest commit at the time, which places the backup among the commits. */
   head: z.string().optional(),
-  /** The old file in base64, unless git holds it. */
+  movedTo: z.string().optional(),
+  /** The file in base64. */
   ciphertext: z.string().optional(),
   modified: z.number().optional(),
 });
@@ -27,65 +30,56 @@ function nameTag(name: string): string {
   return sha256(name).slice(0, 16);
 }
 
-function isExpired(id: string): boolean {
-  const [time, , event] = id.split("-");
-  return event !== "absent" && Date.now() - Number(time) > KEEP_MS;
+/** The backups of one change have the same number, and later ones a higher. */
+export function numberOf(id: string): number {
+  return Number.parseInt(id, 10);
 }
 
 export function bytesOf({ ciphertext }: Backup): Buffer | undefined {
   return ciphertext === undefined ? undefined : Buffer.from(ciphertext, "base64");
 }
 
-/** What git does not know of each entry's past, kept privately outside the store. */
+/** Versions that git does not hold, kept for good and privately outside the store. They are still encrypted. */
 export class Backups {
-  constructor(
-    private readonly stateDir: string,
-    private readonly files: Files,
-  ) {}
+  constructor(private readonly state: StateFolder) {}
 
-  private get folder(): string {
-    return join(this.stateDir, "kept", this.files.id());
+  /** Oldest first. An ID is a file name, `NUMBER-NAMETAG-EVENT-TAG.json`, whose last tag is the new name's or random. */
+  ids(): string[] {
+    const ids = namesIn(this.state.path("kept")).filter((id) => id.endsWith(".json"));
+    return ids.sort((a, b) => numberOf(a) - numberOf(b));
   }
 
-  /** Oldest first. An ID is a file name, `TIME-NAMETAG-EVENT-RANDOM.json`. */
-  ids(name?: string): string[] {
-    const tag = name === undefined ? "" : `-${nameTag(name)}-`;
-    return namesIn(this.folder)
-      .filter((id) => id.endsWith(".json") && id.includes(tag) && !isExpired(id))
-      .sort();
+  /** Of these IDs, those of a name's own versions, and those of the entries that were moved to it. */
+  static about(ids: string[], name: string): { own: string[]; arrivals: string[] } {
+    const tag = nameTag(name);
+    return {
+      own: ids.filter((id) => id.includes(`-${tag}-`)),
+      arrivals: ids.filter((id) => id.endsWith(`-${tag}.json`)),
+    };
   }
 
-  /** Hands out IDs that sort after those of all backups, even if the clock was set back. */
-  idMaker(): (name: string, event: Backup["event"]) => string {
-    const time = Math.max(Date.now(), Number.parseInt(this.ids().at(-1) ?? "0", 10) + 1);
-    return (name, event) => `${time}-${nameTag(name)}-${event}-${randomUUID().slice(-12)}.json`;
-  }
-
-  /** Undefined if the backup is damaged or has just gone. */
+  /** Undefined if the backup is damaged or has been purged. */
   read(id: string): Backup | undefined {
     try {
-      return Backup.parse(JSON.parse(readFileSync(join(this.folder, id), "utf8")));
+      return Backup.parse(JSON.parse(readFileSync(join(this.state.path("kept"), id), "utf8")));
     } catch {
       return undefined;
     }
   }
 
-  async save(id: string, backup: Omit<Backup, "version" | "time">): Promise<void> {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    await writePrivate(join(this.folder, id), JSON.stringify({ version: 1, time: Date.now(), ...backup }));
+  /** Gives a function that saves one change's backups. Their IDs sort last, even if the clock was set back. */
+  saver(): (backup: Omit<Backup, "version" | "time">) => Promise<string> {
+    const number = Math.max(Date.now(), numberOf(this.ids().at(-1) ?? "0") + 1);
+    const folder = once(() => this.state.make("kept"));
+    return async (backup) => {
+      const { name, event, movedTo = randomUUID() } = backup;
+      const id = `${number + Number(event === "written")}-${nameTag(name)}-${event}-${nameTag(movedTo)}.json`;
+      await writePrivate(join(await folder(), id), JSON.stringify({ version: 2, time: Date.now(), ...backup }));
+      return id;
+    };
   }
 
   flush(): Promise<void> {
-    return flush(this.folder);
-  }
-
-  discard(ids: readonly string[]): void {
-    const present = new Set(ids.length > 0 ? namesIn(this.folder) : []);
-    for (const id of ids) if (present.has(id)) rmSync(join(this.folder, id), { force: true });
-  }
-
-  /** Also clears what a killed server left half written, so it must run under the lock. */
-  discardExpired(): void {
-    this.discard(namesIn(this.folder).filter((id) => isExpired(id) || id.endsWith(".partial")));
+    return flush(this.state.path("kept"));
   }
 }

@@ -1,4 +1,5 @@
 // The commit messages of this server, which follow those of `pass`, and what history reads back from them.
+import { upFrom } from "../../system/files.ts";
 
 const REENCRYPTION = "Reencrypt password store using new GPG id";
 
@@ -22,6 +23,9 @@ export const SUBJECTS = {
   remove: (name: string) => `Remove ${name} from store.`,
   copy: (from: string, to: string) => `Copy ${from} to ${to}.`,
   move: (from: string, to: string) => `Rename ${from} to ${to}.`,
+  merge: () => "Merge the entries that both sides changed.",
+  pull: () => "Pull.",
+  undo: (id: string, onlyRekeys: boolean) => (onlyRekeys ? `${REENCRYPTION} (undo of ${id}).` : `Undo change ${id}.`),
   reencrypt: (ids: string[], folder: string) => `${REENCRYPTION} ${recipients(ids, folder)}.`,
   setRecipients: (ids: string[], folder: string) =>
     ids.length > 0 ? `Set GPG id to ${recipients(ids, folder)}.` : `Deinitialize ${folder}.`,
@@ -39,4 +43,10 @@ export function isReencryption(subject: string): boolean {
 /** Whether the message is known to name no entry but this one. */
 export function namesOnly(subject: string, name: string): boolean {
   return ABOUT_ONE_ENTRY.test(subject.replace(` for ${name}`, " for \0").replace(`Restore ${name} `, "Restore \0 "));
+}
+
+/** The old name of an entry, if this is the message of a move of it or of a folder above it. */
+export function renamedFrom(subject: string, name: string): string | undefined {
+  const target = upFrom(name).find((above) => subject.startsWith("Rename ") && subject.endsWith(` to ${above}.`));
+  return target && subject.slice("Rename ".length, -` to ${target}.`.length) + name.slice(target.length);
 }

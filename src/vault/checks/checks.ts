@@ -1,6 +1,6 @@
 import type { EntryName } from "../../entry/names.ts";
 import { hasIdentity } from "../../git/commit.ts";
-import { isPaused } from "../../git/state.ts";
+import { stateOf } from "../../git/state.ts";
 import { status } from "../../git/status.ts";
 import type { KeyState } from "../../gpg/agent.ts";
 import { type Problem, problemOf } from "../../system/errors.ts";
@@ -39,17 +39,23 @@ export interface Verdict {
   problems: Problem[];
 }
 
+const OLDEST_GIT = "2.28";
+
 async function checkGit({ store, facts, report, call }: Examination): Promise<string | undefined> {
   if (!facts.exists) return undefined;
-  if (store.repositories.holding("") === undefined) return "no repository; replaced versions are kept for 30 days";
+  if (store.repositories.holding("") === undefined)
+    return "no repository; replaced versions are backed up in the state folder";
   const repository = store.repositories.at("", call);
   const state = await status(repository).catch((error: unknown) => problemOf(error));
   if ("cause" in state) return report(state.cause, state.fix);
+  const version = /\d+\.\d+/.exec(await repository.run(["--version"]))?.[0] ?? "";
+  if (version.localeCompare(OLDEST_GIT, "en", { numeric: true }) < 0)
+    report(`git ${version} is too old.`, `Install git ${OLDEST_GIT} or later.`, true);
   if (!(await hasIdentity(repository))) {
     report("git has no identity to commit with.", "Set user.name and user.email with `pass git config`.");
   }
-  if (state.branch === null || isPaused(repository.path)) {
-    report("The repository is on no branch, or in the middle of a merge.", "See `pass git status`.");
+  if (state.branch === null || (await stateOf(repository))?.isPaused) {
+    report("The repository is on no branch or in a merge, so changes may be refused.", "See `pass git status`.");
   }
   return `branch ${state.branch}, ${state.upstream ? `upstream ${state.upstream}` : "no upstream"}`;
 }

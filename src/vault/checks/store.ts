@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import { folderOf, isListed, isValidName } from "../../entry/names.ts";
 import { parseRecipients } from "../../store/recipients.ts";
 import { type Contents, walk } from "../../store/walk.ts";
@@ -86,8 +86,11 @@ export async function checkStore(examination: Examination): Promise<string> {
   note(invalid, "These names cannot be used", "Rename them with `pass mv`.");
   checkRecipientLists(examination, found);
   try {
-    if (store.wasInterrupted())
-      report("A change was interrupted.", "No entry is lost: the next change will finish or undo it.");
+    const { here, elsewhere } = store.interruptions();
+    if (here) report("A change was interrupted.", "No entry is lost: the next change will finish or undo it.");
+    const fix = "Make any change on that machine, or remove .unix-pass-mcp if this store is only a copy.";
+    if (elsewhere) report("A change was interrupted in another copy of this store, which is synced here.", fix);
+    accessSync(store.files.absolute(""), constants.W_OK);
   } catch (error) {
     report(problemOf(error).cause, problemOf(error).fix);
   }

@@ -1,0 +1,38 @@
+// What a shell gives to `run`, and Node would not hand on by itself.
+import { fstatSync, type Stats } from "node:fs";
+import { namesIn, statOf } from "../system/files.ts";
+
+function statsOf(descriptor: number): Stats | undefined {
+  try {
+    return fstatSync(descriptor);
+  } catch {
+    return undefined;
+  }
+}
+
+/** What to give a child for descriptors 3 and up: those that we were given, as with `3<file`, and not Node's own. */
+export function inheritedDescriptors(): (number | "ignore")[] {
+  const open = namesIn("/dev/fd")
+    .map(Number)
+    .flatMap((fd) => {
+      const stats = fd > 2 ? statsOf(fd) : undefined;
+      // On Linux, the link's mode tells which end of a pipe this is.
+      return stats ? [{ fd, stats, mode: statOf(`/dev/fd/${fd}`)?.mode }] : [];
+    });
+  const given = open.filter(({ stats, mode }) => {
+    const hasBothEnds = stats.isFIFO() && open.some((other) => other.stats.ino === stats.ino && other.mode !== mode);
+    return !hasBothEnds && (stats.isFile() || stats.isFIFO() || stats.isSocket() || stats.isCharacterDevice());
+  });
+  const numbers = given.map(({ fd }) => fd);
+  return Array.from({ length: Math.max(2, ...numbers) - 2 }, (_, index) =>
+    numbers.includes(index + 3) ? index + 3 : "ignore",
+  );
+}
+
+/** Node forgets that a signal was ignored, so the first line of the bundle finds that out and sets this. */
+export const NOHUP = "UNIX_PASS_MCP_NOHUP";
+
+/** The command that runs another one as `nohup` would. */
+export function ignoringHangups(command: string[]): string[] {
+  return ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command];
+}

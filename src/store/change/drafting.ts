@@ -1,0 +1,173 @@
+import { randomUUID } from "node:crypto";
+import { type EntryName, folderOf } from "../../entry/names.ts";
+import type { ChangePermit, Intent } from "../../policy/change-permit.ts";
+import { type Call, forEachInOrder, paced } from "../../system/call.ts";
+import { PassError } from "../../system/errors.ts";
+import { upFrom } from "../../system/files.ts";
+import { once } from "../../system/memo.ts";
+import { digestOf, quote } from "../../system/text.ts";
+import type { Ciphertext } from "../ciphertext.ts";
+import { decrypt } from "../decrypt.ts";
+import { MAX_FILE_BYTES } from "../files.ts";
+import type { StoreParts } from "../parts.ts";
+import { Recipients } from "../recipients.ts";
+import { walk } from "../walk.ts";
+import { changedMeanwhile, type Journal, type Step } from "./journal.ts";
+import type { NewFile, WorkFolder } from "./work-folder.ts";
+
+/** Makes a step's new file. */
+export type Maker = (call: Call) => Promise<NewFile>;
+
+/**
+ * The steps of a change in the making, and what policy is to be told of them. New files are made only in `stage`, a
+ * few at a time, so that memory does not grow with their number.
+ */
+export class Drafting {
+  readonly steps: Step[] = [];
+  readonly journal: Pick<Journal, "undoes" | "pull"> = {};
+  /** The recipients as they are, and as they will be. Draft lists of recipients before the entries under them. */
+  readonly before: Recipients;
+  readonly after: Recipients;
+  /** The entries that a folder must still have, and no more, when the change is applied. */
+  readonly listed = new Map<string, Set<string>>();
+  /** Each gives what a step will do, with the keys that gain by it. */
+  private readonly intents: (() => Promise<Intent> | Intent)[] = [];
+  private readonly jobs: ((call: Call) => Promise<unknown>)[] = [];
+  /** The digest that each file must still have when the change is applied. */
+  private readonly expected = new Map<string, string | null>();
+  private readonly edits: [string, Step][] = [];
+
+  constructor(
+    readonly parts: StoreParts,
+    readonly permit: ChangePermit,
+    readonly work: WorkFolder,
+    readonly call: Call,
+  ) {
+    this.before = new Recipients(parts.files, parts.cipher, parts.settings, call);
+    this.after = new Recipients(parts.files, parts.cipher, parts.settings, call);
+  }
+
+  /** Throws if the step is never allowed. What is added to the intent later is judged in `conclude`. */
+  intend(intent: Intent): Intent {
+    this.permit.check(intent);
+    this.intents.push(() => intent);
+    return intent;
+  }
+
+  /** Notes who gains if what the readers of `source` could read is encrypted to `keyIds`, or as the folder asks. */
+  async noteGain(intent: Intent, source: Buffer, keyIds?: string[]): Promise<void> {
+    const keys = keyIds ?? (await this.after.keysFor(await this.after.of(folderOf(intent.name))));
+    const gained = await this.after.gained(this.parts.cipher.readersOf(source), keys);
+    Object.assign(intent, { digest: digestOf(source), gained: [...(intent.gained ?? []), ...gained] });
+  }
+
+  /** As `noteGain`, for a message that is at hand and so tells its readers at no cost. */
+  noteGainBy(intent: Intent, source: Buffer, message: Buffer): Promise<void> {
+    const { keyIds, hidesSome } = this.parts.cipher.readersOf(message);
+    return this.noteGain(intent, source, hidesSome ? undefined : keyIds);
+  }
+
+  /** Reads an entry, which must then stay as it is. */
+  relyOn(name: EntryName): Ciphertext {
+    const file = this.parts.files.entry(name, MAX_FILE_BYTES);
+    const [path, digest] = [this.parts.files.pathOf(name), digestOf(file.bytes)];
+    if ((this.expected.get(path) ?? digest) !== digest) throw changedMeanwhile(path);
+    this.expected.set(path, digest);
+    return file;
+  }
+
+  decrypt(file: Ciphertext, { bulk = false, maxBytes = MAX_FILE_BYTES } = {}, call = this.call): Promise<Buffer> {
+    return decrypt(this.parts.cipher, file, { bulk, maxBytes }, call);
+  }
+
+  /** For the recipients that will apply to that name. */
+  async encrypt(name: string, plaintext: Buffer, call = this.call): Promise<Buffer> {
+    return this.parts.cipher.encrypt(plaintext, await this.after.of(folderOf(name)), call);
+  }
+
+  reencrypting(name: string, read: () => Ciphertext): Maker {
+    return async (call) => ({
+      bytes: await this.encrypt(name, await this.decrypt(read(), { bulk: true }, call), call),
+    });
+  }
+
+  /** Adds a step for a plaintext, and starts gpg at once. `source` is the ciphertext that it came from, if any. */
+  addPlaintext(intent: Intent, plaintext: Buffer, old: Buffer | undefined, source?: Buffer): void {
+    const make = once(async () => ({ bytes: await this.encrypt(intent.name, plaintext) }));
+    const step = this.add(this.parts.files.pathOf(intent.name), digestOf(old), make);
+    make().catch(() => {});
+    if (intent.kind === "write") this.edits.push([intent.name, step]);
+    if (source)
+      this.intents.unshift(async () => this.noteGainBy(intent, source, (await make()).bytes).then(() => intent));
+  }
+
+  /** Writes a list of recipients or its signature. With no bytes, removes it. */
+  addRecipientFile(kind: "folder" | "copyFolder", path: string, bytes: Buffer | undefined): Step | undefined {
+    const intent = this.intend({ kind, name: folderOf(path) });
+    const old = this.parts.files.read(path)?.bytes;
+    this.after.seen.set(path, bytes);
+    if (digestOf(bytes) === digestOf(old)) return undefined;
+    if (bytes && this.parts.files.isRecipientList(path)) {
+      this.intents.push(async () => {
+        const former = await this.before.othersIn(intent.name).catch((): string[] => []);
+        return { ...intent, gained: (await this.after.othersIn(intent.name)).filter((key) => !former.includes(key)) };
+      });
+    }
+    return this.add(path, digestOf(old), bytes && (async () => ({ bytes })));
+  }
+
+  /** Adds a step that replaces the file whose digest is `before` with what `make` gives, or removes it. */
+  add(path: string, before: string | null, make: Maker | undefined): Step {
+    const { files } = this.parts;
+    const isBlocked = (): boolean =>
+      upFrom(folderOf(path)).some((folder) => files.stat(folder)?.isDirectory() === false);
+    if (before === null && !this.journal.pull && (files.stat(path) || isBlocked())) {
+      throw new PassError(
+        "already_exists",
+        `Something that is no entry is in the way of ${quote(path)}.`,
+        "Choose another name.",
+      );
+    }
+    const step: Step = { path, before, after: null, id: randomUUID() };
+    if (before !== null) step.list = this.before.digestFor(folderOf(path));
+    this.steps.push(step);
+    this.expected.set(path, before);
+    this.jobs.push(async (call) => this.work.stage(step, await make?.(call)));
+    return step;
+  }
+
+  /** An entry that is left alone still counts towards the progress. */
+  skip(): void {
+    this.jobs.push(async () => {});
+  }
+
+  /** Has the permit judge the whole draft. Gives the keys that gain by it, or undefined if the person must approve. */
+  async conclude(): Promise<string[] | undefined> {
+    const intents = new Set<Intent>();
+    for await (const intent of paced(this.intents)) intents.add(await intent());
+    return this.permit.conclude([...intents]);
+  }
+
+  /** Puts each new file, and a copy of each old one, into the work folder. */
+  stage(): Promise<void> {
+    return forEachInOrder(this.jobs, this.call, (job, call) => job(call));
+  }
+
+  /** Throws `conflict` unless all that the draft is based on is still as it was read. */
+  async checkUnchanged(): Promise<void> {
+    const { files } = this.parts;
+    const lists = [...this.after.seen, ...this.before.seen].map(([path, bytes]) => [path, digestOf(bytes)] as const);
+    for await (const [path, expected] of paced(new Map([...lists, ...this.expected]))) {
+      if (files.digest(path) !== expected) throw changedMeanwhile(path);
+    }
+    for (const [folder, known] of this.listed) {
+      const arrived = (await walk(files, folder, this.call)).entries.find((name) => !known.has(name));
+      if (arrived !== undefined) throw changedMeanwhile(arrived);
+    }
+  }
+
+  /** Call this once the change has happened. */
+  noteApplied(): void {
+    for (const [name, { before, after }] of this.edits) this.permit.noteEdit(name, before, after);
+  }
+}

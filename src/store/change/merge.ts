@@ -1,0 +1,122 @@
+import { type MergeRules, mergeEntries, type Side } from "../../entry/merge.ts";
+import { type EntryName, folderOf } from "../../entry/names.ts";
+import { type FileChange, readBlob, type TreeEntry } from "../../git/history.ts";
+import { storeBlob, type TreeEdits } from "../../git/pull.ts";
+import type { Repository } from "../../git/repository.ts";
+import { hasCode, PassError, userMust } from "../../system/errors.ts";
+import { upFrom } from "../../system/files.ts";
+import { quoteSome } from "../../system/text.ts";
+import { Ciphertext } from "../ciphertext.ts";
+import type { Drafting } from "./drafting.ts";
+
+type Versions = Record<"base" | Side, TreeEntry | undefined>;
+
+const CONFLICT = Symbol("conflict");
+
+function isSame(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
+  return a?.blob === b?.blob && a?.mode === b?.mode;
+}
+
+/** Where one side moved a file unchanged and the other edited it, the edit follows the move. */
+function followMoves(mover: Map<string, FileChange>, editor: Map<string, FileChange>, edits: TreeEdits): string[] {
+  const added = [...mover.values()].filter(({ path, before, after }) => !before && after && !editor.has(path));
+  const arrivals = new Map(added.map(({ path, after }) => [after!.blob, path]));
+  return [...mover.values()].flatMap(({ path, before, after }) => {
+    const [newPath, edited] = [!after && arrivals.get(before!.blob), editor.get(path)?.after];
+    if (!newPath || !edited) return [];
+    arrivals.delete(before!.blob);
+    edits.set(path, undefined).set(newPath, edited);
+    return [path];
+  });
+}
+
+/** Plaintext stays in memory. git gets only the new ciphertext, and the caller only whether there was a conflict. */
+async function mergeEntry(
+  drafting: Drafting,
+  repository: Repository,
+  name: EntryName,
+  versions: Versions,
+  prefer: Side | undefined,
+): Promise<TreeEntry | undefined | typeof CONFLICT> {
+  const intent = drafting.intend({ kind: "merge", name });
+  const rules: MergeRules = { prefer, isStrict: drafting.permit.mustConceal(name) };
+  const open = async (entry: TreeEntry | undefined): Promise<{ message: Buffer; plaintext: Buffer } | undefined> => {
+    const message = entry && (await readBlob(repository, entry.blob));
+    return message && { message, plaintext: await drafting.decrypt(new Ciphertext(name, message, new Date())) };
+  };
+  let opened: Awaited<ReturnType<typeof open>>[];
+  try {
+    opened = [await open(versions.base), await open(versions.local), await open(versions.remote)];
+  } catch (error) {
+    if (hasCode(error, "no_secret_key", "gpg_error", "too_large")) return prefer ? versions[prefer] : CONFLICT;
+    throw error;
+  }
+  const [base, local, remote] = opened;
+  const kept = (local ?? remote)!;
+  // A removal gives way to nothing but a real edit, and a re-encryption is none.
+  if (!(local && remote) && (base!.plaintext.equals(kept.plaintext) || (prefer && !versions[prefer]))) return undefined;
+  const plaintexts = local &&
+    remote && { base: base?.plaintext ?? Buffer.alloc(0), local: local.plaintext, remote: remote.plaintext };
+  const merged = plaintexts ? mergeEntries(plaintexts, rules) : prefer && kept.plaintext;
+  if (!merged) return CONFLICT;
+  await drafting.after.checkNoLockOut(
+    await drafting.after.of(folderOf(name)),
+    "Ask the user to merge it with `pass git`.",
+  );
+  const message = await drafting.encrypt(name, merged);
+  for (const side of [local, remote]) if (side) await drafting.noteGainBy(intent, side.message, message);
+  return { mode: "100644", blob: await storeBlob(repository, message) };
+}
+
+/** What the tree must hold where either side has changed it. Throws `conflict` where the two cannot be joined. */
+export async function mergeTrees(
+  drafting: Drafting,
+  repository: Repository,
+  changes: Record<Side, FileChange[]>,
+  prefer: Side | undefined,
+): Promise<{ edits: TreeEdits; merged: string[] }> {
+  const { files } = drafting.parts;
+  const [local, remote] = [changes.local, changes.remote].map((some) => new Map(some.map((it) => [it.path, it])));
+  const edits: TreeEdits = new Map([...changes.remote, ...changes.local].map(({ path, after }) => [path, after]));
+  const followed = new Set([...followMoves(local!, remote!, edits), ...followMoves(remote!, local!, edits)]);
+  const contested = changes.local.flatMap(({ path, before, after }) => {
+    const other = remote!.get(path);
+    return other && !followed.has(path) && !isSame(after, other.after)
+      ? [{ path, base: before, local: after, remote: other.after }]
+      : [];
+  });
+  const isPlainFile = (entry: TreeEntry | undefined): boolean => entry?.mode.startsWith("100") !== false;
+  const forTheUser = [
+    ...contested
+      .filter((it) => !files.nameOf(it.path) || ![it.base, it.local, it.remote].every(isPlainFile))
+      .map(({ path }) => path),
+    ...[...edits]
+      .filter(([path, entry]) => entry && upFrom(folderOf(path)).some((above) => edits.get(above)))
+      .map(([path]) => path),
+  ];
+  if (forTheUser.length > 0) {
+    const cause = `Nothing was pulled, because both sides changed ${quoteSome(forTheUser)}.`;
+    throw new PassError("conflict", cause, userMust("settle that with `pass git pull --rebase`."));
+  }
+
+  // A merged entry goes to the recipients that the pull brings.
+  for (const { path, after } of changes.remote) {
+    if (!files.recipientFilesIn(folderOf(path)).includes(path) || contested.length === 0) continue;
+    drafting.after.seen.set(path, after && (await readBlob(repository, after.blob)));
+  }
+  const conflicts: string[] = [];
+  for (const [index, { path, ...versions }] of contested.entries()) {
+    const result = await mergeEntry(drafting, repository, files.nameOf(path)!, versions, prefer);
+    if (result === CONFLICT) conflicts.push(files.nameOf(path)!);
+    else edits.set(path, result);
+    drafting.call.progress(index + 1, contested.length);
+  }
+  if (conflicts.length === 0) return { edits, merged: contested.map(({ path }) => files.nameOf(path)!) };
+  const fix =
+    'Ask the user which should win, then pull again with prefer="local" or "remote". The other stays in history.';
+  throw new PassError(
+    "conflict",
+    `Nothing was pulled, because both sides changed one part of ${quoteSome(conflicts)}.`,
+    fix,
+  );
+}

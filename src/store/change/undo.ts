@@ -1,0 +1,124 @@
+import { readFileSync } from "node:fs";
+import { type EntryName, folderOf } from "../../entry/names.ts";
+import { readBlobs } from "../../git/history.ts";
+import type { Intent } from "../../policy/change-permit.ts";
+import { paced } from "../../system/call.ts";
+import { PassError } from "../../system/errors.ts";
+import { digestAt } from "../../system/files.ts";
+import { groupBy } from "../../system/memo.ts";
+import { quote, quoteSome } from "../../system/text.ts";
+import { Ciphertext } from "../ciphertext.ts";
+import { bytesOf } from "../history/backups.ts";
+import { onDisk } from "../spelling.ts";
+import type { Drafting } from "./drafting.ts";
+import type { Journal, Step } from "./journal.ts";
+
+export interface Undone {
+  id: string;
+  /** How many entries it brings back or removes. */
+  count: number;
+  /** Whether no plaintext changes. */
+  onlyRekeys: boolean;
+  /** The folders whose recipients change. */
+  folders: string[];
+}
+
+/** Copies the old file of each step into the work folder, from git or a backup. */
+async function fetchOldFiles({ parts, work, call }: Drafting, steps: Step[]): Promise<Map<Step, string>> {
+  const fetched = new Map<Step, string>();
+  const inGit = steps.filter(({ blob }) => blob);
+  for (const [folder, own] of parts.repositories.group(inGit, ({ path }) => path)) {
+    const byBlob = groupBy(own, ({ blob }) => blob!);
+    await readBlobs(parts.repositories.at(folder, call), [...byBlob.keys()], (blob, bytes) => {
+      for (const step of byBlob.get(blob)!) fetched.set(step, work.scratch(bytes));
+    });
+  }
+  for await (const step of paced(steps)) {
+    const backup = step.kept ? parts.backups.read(step.kept) : undefined;
+    if (backup?.ciphertext !== undefined)
+      fetched.set(step, work.scratch(bytesOf(backup)!, new Date(backup.modified ?? backup.time)));
+    if (fetched.has(step) && digestAt(fetched.get(step)!) === step.before) continue;
+    const cause = `The old version of ${quote(step.path)} is no longer in git or among the backups.`;
+    throw new PassError("not_found", cause, "Use history and restore for the entries that have one.");
+  }
+  return fetched;
+}
+
+/** A value that was moved goes back from its new name, and is judged as any move is. */
+function intentFor(name: EntryName, step: Step, movedTo: EntryName | undefined, { pull }: Journal): Intent {
+  if (step.rekeys) return { kind: "reencrypt", name };
+  // A pull may have brought the user's own hiding of the entry.
+  return step.before === null
+    ? { kind: "write", name }
+    : { kind: "copy", from: movedTo ?? name, name, isPastOthers: Boolean(pull) };
+}
+
+/** Brings back the very bytes, unless the folder's recipients have changed since and those bytes do not suit them. */
+async function bringBack(drafting: Drafting, intent: Intent, step: Step, scratch: string): Promise<Step> {
+  const [name, { files }] = [intent.name as EntryName, drafting.parts];
+  const read = (): Ciphertext => new Ciphertext(name, readFileSync(scratch), new Date());
+  const [old, folder] = [read().bytes, folderOf(name)];
+  const isExact = drafting.after.digestFor(folder) === step.list || (await drafting.after.suits(old, folder));
+  const holder = intent.from ?? name;
+  const present = files.hasEntry(holder) ? drafting.relyOn(holder).bytes : old;
+  if (!isExact) await drafting.noteGain(intent, old);
+  else if (!present.equals(old)) await drafting.noteGainBy(intent, present, old);
+  return drafting.add(step.path, step.after, isExact ? async () => ({ scratch }) : drafting.reencrypting(name, read));
+}
+
+/** Drafts the reverse of a change. Policy judges all of it before anything is told of the files. */
+export async function draftUndo(drafting: Drafting, id: string | undefined): Promise<Undone> {
+  const { files, changes } = drafting.parts;
+  const journal = changes.find(id);
+  drafting.journal.undoes = journal.id;
+  const entries = journal.steps.filter(({ path }) => files.nameOf(path));
+  const lists = journal.steps.filter(({ path }) => files.recipientFilesIn(folderOf(path)).includes(path));
+  const arrivals = new Map(entries.map((step) => [step.source, files.nameOf(step.path)]));
+  const intents = entries.map((step) =>
+    drafting.intend(intentFor(files.nameOf(step.path)!, step, arrivals.get(step.path), journal)),
+  );
+  const kindOf = (step: Step): "folder" | "copyFolder" => (step.rekeys || journal.pull ? "folder" : "copyFolder");
+  for (const step of lists) drafting.permit.check({ kind: kindOf(step), name: folderOf(step.path) });
+
+  const [changed, listings] = [[] as string[], new Map()];
+  for await (const { path, after } of paced([...entries, ...lists])) {
+    if (onDisk(files, path, listings) !== path || files.digest(path) !== after)
+      changed.push(files.nameOf(path) ?? path);
+  }
+  if (changed.length > 0) {
+    const cause = `Nothing was undone, because of later changes to ${quoteSome(changed)}.`;
+    throw new PassError("conflict", cause, "Undo those first, or use history and restore.");
+  }
+  if (entries.length + lists.length < journal.steps.length)
+    drafting.call.warn("Files that are not entries were left as they are.");
+
+  for (const step of lists) {
+    const reverse = drafting.addRecipientFile(
+      kindOf(step),
+      step.path,
+      step.text === undefined ? undefined : Buffer.from(step.text, "base64"),
+    );
+    if (reverse) reverse.rekeys = step.rekeys;
+  }
+  const oldFiles = await fetchOldFiles(
+    drafting,
+    entries.filter(({ before }) => before !== null),
+  );
+  const touched = new Set(entries.map(({ path }) => path));
+  for await (const [index, step] of paced(entries.entries())) {
+    const [intent, scratch] = [intents[index]!, oldFiles.get(step)];
+    const reverse = scratch
+      ? await bringBack(drafting, intent, step, scratch)
+      : drafting.add(step.path, step.after, undefined);
+    reverse.rekeys = step.rekeys;
+    if (intent.from && intent.from !== intent.name) reverse.source = files.pathOf(intent.from);
+    if (!scratch && step.source && touched.has(step.source)) reverse.movedTo = files.nameOf(step.source);
+  }
+  const onlyRekeys = entries.length > 0 && entries.every(({ rekeys }) => rekeys);
+  return {
+    id: journal.id!,
+    count: entries.length,
+    onlyRekeys,
+    folders: [...new Set(lists.map(({ path }) => folderOf(path)))],
+  };
+}

@@ -1,0 +1,32 @@
+import { folderOf, isWithin } from "../entry/names.ts";
+import { SUBJECTS } from "../store/history/subjects.ts";
+import { walk } from "../store/walk.ts";
+import { paced } from "../system/call.ts";
+import { quoteSome } from "../system/text.ts";
+import { type Context, change } from "./context.ts";
+import type { Gives, Undone } from "./results.ts";
+
+/** Entries that were added since keep the recipients that they were written for. */
+async function warnOfDrift({ store, call }: Context, folders: string[]): Promise<void> {
+  const [recipients, drifted] = [store.recipients(call), [] as string[]];
+  const tops = folders.filter((folder) => !folders.some((other) => other !== folder && isWithin(other, folder)));
+  for (const top of tops) {
+    for await (const name of paced((await walk(store.files, top, call)).entries)) {
+      const { bytes } = store.files.read(store.files.pathOf(name))!;
+      if ((await recipients.suits(bytes, folderOf(name))) === false) drifted.push(name);
+    }
+  }
+  if (drifted.length > 0)
+    call.warn(`These do not match the .gpg-id that now applies: ${quoteSome(drifted)}. Run reencrypt.`);
+}
+
+/** With no ID, takes back this process's latest change that still stands, so that repeated calls walk back. */
+export async function undoChange(context: Context, id: string | undefined): Gives<typeof Undone> {
+  const { folders, ...result } = await change(context, "write", async (draft) => {
+    const { id: undone, count, onlyRekeys, folders } = await draft.undo(id);
+    return { message: SUBJECTS.undo(undone, onlyRekeys), result: { undone, count, folders } };
+  });
+  // The change has happened, whatever this finds.
+  await warnOfDrift(context, folders).catch(() => {});
+  return result;
+}
