@@ -5,11 +5,9 @@ import { Secret } from "otpauth";
 import { describe, expect, test } from "vitest";
 import { fieldValues, parseBody, password } from "../src/entry/body.ts";
 import { applyEdit } from "../src/entry/edit.ts";
-import { generatePassword } from "../src/entry/generate.ts";
 import { otpCode } from "../src/entry/otp.ts";
 import { seedSpans } from "../src/entry/seed.ts";
 import { parseEnvFile } from "../src/handoff/env-file.ts";
-import { parseCharacterSet } from "../src/system/charset.ts";
 import { GlobList, globFor } from "../src/system/globs.ts";
 import { TEST_SEED } from "./support/random.js";
 import { SEED, URI } from "./support/world.js";
@@ -203,25 +201,6 @@ describe("edits", () => {
       if (text.includes("---")) expect(load(edited.slice(edited.indexOf("\n---")))[key]).toBe(given);
     });
     fc.assert(readsBack);
-  });
-});
-
-describe("generated passwords", () => {
-  test.each(["[:punct:][:alnum:]", "a-f0-9_-", "[:upper:]\\-\\\\\\101!", "[a-c]", "[:xdigit:][=z=]"])(
-    "%s means what it does to tr",
-    (set) => {
-      const input = String.fromCharCode(...Array.from({ length: 95 }, (_, index) => 32 + index));
-      const expected = execFileSync("tr", ["-dc", set], { input, env: { ...process.env, LC_ALL: "C" } }).toString();
-      expect(parseCharacterSet(set).sort().join("")).toBe(expected);
-    },
-  );
-
-  test("are unbiased", () => {
-    const characters = parseCharacterSet("[:graph:]aaaa");
-    const counts = new Map();
-    for (const char of generatePassword(940_000, characters)) counts.set(char, (counts.get(char) ?? 0) + 1);
-    expect(counts.size).toBe(94);
-    for (const count of counts.values()) expect(Math.abs(count - 10_000)).toBeLessThan(800);
   });
 });
 

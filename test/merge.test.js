@@ -104,7 +104,7 @@ test("two clones that edit at random end equal, and lose only what a prefer chos
   expect(objects.toString("latin1")).not.toMatch(/v\d+\.\n/);
 });
 
-test("an edit follows a move and a re-encryption, and clashes with a removal", async () => {
+test("an edit follows a re-encryption, and clashes with a move or a removal", async () => {
   const { world, phone, ours } = await twoClones({ moved: "m\n", gone: "g\n", "team/x": "x\n" });
   for (const args of [
     ["mv", "moved", "there"],
@@ -114,14 +114,14 @@ test("an edit follows a move and a re-encryption, and clashes with a removal", a
   ])
     phone.pass(args);
   for (const name of world.names()) await ours.ok("set_field", { name, field: "k", value: "v" });
-  expect(await ours.error("conflict", "git_pull", { rebase: true })).toMatch(/of "gone"\./);
+  expect(await ours.error("conflict", "git_pull", { rebase: true })).toMatch(/of "gone", "moved",/);
   const before = world.files();
   await ours.ok("git_pull", { rebase: true, prefer: "remote" });
   expect(world.names().map((name) => [name, world.show(name), world.recipientsOf(name)])).toEqual([
     ["team/x", "x\nk: v\n", ["carol"]],
-    ["there", "m\nk: v\n", ["alice"]],
+    ["there", "m\n", ["alice"]],
   ]);
-  await ours.ok("undo");
+  expect((await ours.ok("undo")).warnings.join()).toContain("for everyone");
   expect(world.files()).toEqual(before);
 });
 
@@ -135,4 +135,26 @@ test("a merge confirms no guess at a sealed value, and shares none unasked", asy
   const asking = await world.serve({ ...ALL_GATES, PASS_MCP_SEALED_PATHS: "*", ...world.person("once") });
   const result = await asking.ok("git_pull", { rebase: true, prefer: "local" });
   expect(result).toMatchObject({ merged: ["x"], added_recipients: [expect.stringContaining(KEYS.bob.fingerprint)] });
+});
+
+test.each([
+  ["a move", ["mv", "x", "team/x"], ""],
+  ["a rotation", ["insert", "-m", "-f", "x"], "new\n"],
+])("after %s elsewhere, a right guess at a sealed password is a conflict like a wrong one", async (_, args, input) => {
+  const { phone, ours } = await twoClones({ x: "old\n" }, { PASS_MCP_SEALED_PATHS: "*" });
+  for (const step of [args, ["git", "push"]]) phone.pass(step, step === args ? input : "");
+  for (const password of ["wrong", "old"]) {
+    await ours.ok("edit", { name: "x", password });
+    await ours.error("conflict", "git_pull", { rebase: true });
+  }
+});
+
+test("commits that a forced push dropped are kept, with a warning", async () => {
+  const { world, phone, ours } = await twoClones({ x: "old\n" });
+  await ours.ok("insert", { name: "pushed", password: "pw" });
+  await ours.ok("git_push");
+  phone.pass(["insert", "-m", "other"], "pw\n");
+  phone.git("push", "--force");
+  expect((await ours.ok("git_pull", { rebase: true })).warnings.join()).toContain("forced push");
+  expect(world.names()).toEqual(["other", "pushed", "x"]);
 });

@@ -24,6 +24,7 @@ describe.each([true, false])("with git: %s", (git) => {
     const { ok, error } = await inProcess(world, ALL_GATES);
     const { change } = await ok("cp", { src: "web", dst: "copy" });
     await ok("edit", { name: "copy/a", password: "new" });
+    await ok("edit", { name: "copy/a", password: "new" });
     const edited = world.files();
     expect(await error("conflict", "undo", { change })).toContain("copy/a");
     const undoing = await ok("undo");
@@ -100,4 +101,14 @@ test("a forced init that locks the user out can be undone", async () => {
   expect(() => world.show("web/a")).toThrow();
   await ok("undo");
   expect(world.files()).toEqual(before);
+});
+
+test.each([
+  ["web/a", "team/a"],
+  ["web", "team/web/a"],
+])("history follows pass mv of %s into a folder", async (src, name) => {
+  const world = new World({ git: true, entries });
+  world.pass(["init", "-p", "team", alice, bob]);
+  world.pass(["mv", src, "team/"]);
+  expect((await (await inProcess(world)).ok("history", { name })).revisions.at(-1).name).toBe("web/a");
 });

@@ -1,6 +1,7 @@
 import { FAILSAFE_SCHEMA, load } from "js-yaml";
 import { PassError } from "../system/errors.ts";
 import { fold, isText } from "../system/text.ts";
+import { isWellKnownLabel, SITE_FIELDS, USERNAME_FIELDS } from "./labels.ts";
 
 /** Lines `start` up to, but without, `end`. */
 export interface Span {
@@ -25,6 +26,8 @@ export interface Body {
   fields: Field[];
   /** gopass's header format, in which the password is a field. */
   hasHeaders: boolean;
+  /** The field that holds the password, in an entry that has fields from its first line on. */
+  passwordField: Field | undefined;
   /** The `---` line below which gopass keeps YAML; Infinity without one. */
   yamlMarker: number;
   /** Set once `hasValidYaml` has worked it out. */
@@ -33,7 +36,9 @@ export interface Body {
 
 export const MAX_KEY_BYTES = 256;
 const BOM = "\xef\xbb\xbf";
-export const URI_LINE = /^[ \t]*otpauth:\/\//i;
+export const URI_LINE = /^[ \t]*(otpauth|steam):\/\//i;
+/** The iOS app writes a value of several lines below such a line, indented. After `>` they are joined by spaces. */
+const BLOCK_START = /^[^:]*: +([|>])[-+]?\s*$/;
 
 function notText(): PassError {
   const fix = "Read it with `pass show`, or save it again as UTF-8.";
@@ -84,21 +89,55 @@ function yamlValueEnd(lines: string[], start: number): number {
   return end > start + 1 && parseYaml(lossyText(lines.slice(start, end).join(""))) ? end : start + 1;
 }
 
-function cut(text: string, hasHeaders: boolean): Pick<Body, "lines" | "fields" | "yamlMarker"> {
-  const lines = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
-  const marker = hasHeaders ? -1 : lines.findIndex((line, index) => index > 0 && /^---\s*$/.test(line));
+function indentOf(line = ""): string {
+  return /^[ \t]*(?=[^ \t\r\n])/.exec(line)?.[0] ?? "";
+}
+
+function blockEnd(lines: string[], start: number): number {
+  const indent = BLOCK_START.test(lines[start]!) && indentOf(lines[start + 1]);
+  let end = start + 1;
+  for (let next = end; indent && next < lines.length; next++) {
+    if (/^[ \t\r\n]*$/.test(lines[next]!)) continue;
+    if (!lines[next]!.startsWith(indent)) break;
+    end = next + 1;
+  }
+  return end;
+}
+
+type Parts = Pick<Body, "lines" | "fields" | "yamlMarker" | "passwordField">;
+
+/** Reads fields from the line with the index `first` on. */
+function cutFrom(first: number, lines: string[], hasHeaders: boolean): Omit<Parts, "passwordField"> {
+  const marker = hasHeaders ? -1 : lines.findIndex((line, index) => index >= first && /^---\s*$/.test(line));
   const yamlMarker = marker < 0 ? Number.POSITIVE_INFINITY : marker;
   const fields: Field[] = [];
-  for (let start = 1; start < lines.length; start++) {
+  for (let start = first; start < lines.length; start++) {
     const key = keyOf(lines[start]!);
     if (!key) continue;
     const inYaml = start > yamlMarker;
     if (inYaml && /^(#|- )/.test(key)) continue;
-    const end = inYaml ? yamlValueEnd(lines, start) : start + 1;
+    const end = inYaml ? yamlValueEnd(lines, start) : blockEnd(lines, start);
     fields.push({ key: inYaml ? key.replace(/^(["'])(.*)\1$/, "$2") : key, start, end });
     start = end - 1;
   }
   return { lines, fields, yamlMarker };
+}
+
+function identifiesLogin(line: string): boolean {
+  return [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(keyOf(line) ?? ""));
+}
+
+/** The labels that the password may stand under, given line 1. Below a user or a site, the apps' other two count. */
+function passwordLabels(firstLine: string): string[] {
+  if (identifiesLogin(firstLine)) return ["password", "pass", "secret"];
+  return /^---\s*$/.test(firstLine) || isWellKnownLabel(keyOf(firstLine) ?? "") ? ["password"] : [];
+}
+
+function cut(text: string, hasHeaders: boolean, labels: string[]): Parts {
+  const lines = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const labelled = labels.length > 0 ? cutFrom(Number(hasHeaders), lines, hasHeaders) : undefined;
+  const passwordField = labels.map((label) => labelled!.fields.find(({ key }) => fold(key) === label)).find(Boolean);
+  return { ...(passwordField ? labelled! : cutFrom(1, lines, hasHeaders)), passwordField };
 }
 
 /** Most reads want only line 1, so the rest is cut up when it is first asked for. */
@@ -113,8 +152,9 @@ export function parseBody(bytes: Buffer): Body {
     throw new PassError("not_text", "The entry's lines end in CR alone.", "Save it again with LF or CRLF.");
   }
   const hasHeaders = firstLine === "GOPASS-SECRET-1.0";
-  let parts: ReturnType<typeof cut> | undefined;
-  const all = (): ReturnType<typeof cut> => (parts ??= cut(text, hasHeaders));
+  const labels = hasHeaders ? ["password"] : passwordLabels(firstLine);
+  let parts: Parts | undefined;
+  const all = (): Parts => (parts ??= cut(text, hasHeaders, labels));
   return {
     raw,
     bom,
@@ -125,6 +165,9 @@ export function parseBody(bytes: Buffer): Body {
     },
     get fields() {
       return all().fields;
+    },
+    get passwordField() {
+      return labels.length > 0 ? all().passwordField : undefined;
     },
     get yamlMarker() {
       return all().yamlMarker;
@@ -153,9 +196,15 @@ function yamlString(body: Body, written: string): string | undefined {
   return typeof scalar === "string" ? scalar.replace(/\n$/, "") : undefined;
 }
 
+function blockValue([head, ...lines]: string[]): string {
+  const { length } = indentOf(lines[0]);
+  return lines.map((line) => withoutEnd(line).slice(length)).join(BLOCK_START.exec(head!)![1] === "|" ? "\n" : " ");
+}
+
 export function valueAt(body: Body, { start, end }: Span, decode = toText): string {
   const raw = body.lines.slice(start, end).join("");
   if (URI_LINE.test(raw)) return decode(raw).trim();
+  if (end > start + 1 && start < body.yamlMarker) return decode(blockValue(body.lines.slice(start, end))).trim();
   const written = decode(raw.slice(raw.indexOf(":") + 1)).replaceAll("\r\n", "\n");
   return (start > body.yamlMarker ? yamlString(body, written) : undefined) ?? written.trim();
 }
@@ -171,7 +220,7 @@ export function fieldValues(body: Body, key: string): string[] {
 
 /** The index of the line that holds the password. A seed on line 1 is not one. */
 export function passwordLine(body: Body): number | undefined {
-  if (body.hasHeaders) return fieldsNamed(body, "password")[0]?.start;
+  if (body.hasHeaders || body.passwordField) return body.passwordField?.start;
   return URI_LINE.test(body.firstLine) ? undefined : 0;
 }
 
@@ -180,15 +229,19 @@ export function hasPassword(body: Body): boolean {
 }
 
 export function password(body: Body, decode = toText): string {
-  const start = passwordLine(body);
-  if (start === undefined) return "";
-  return body.hasHeaders ? valueAt(body, { start, end: start + 1 }, decode) : decode(body.firstLine);
+  if (body.passwordField) return valueAt(body, body.passwordField, decode);
+  return passwordLine(body) === undefined ? "" : decode(body.firstLine);
+}
+
+/** Whether line 1 counts as the password, though it looks like a user or a site. */
+export function hasFieldForPassword(body: Body): boolean {
+  return !body.passwordField && identifiesLogin(body.firstLine);
 }
 
 /** Each key once, as first spelled. */
 export function fieldKeys(body: Body): string[] {
   const spellings = new Map<string, string>();
   for (const { key } of body.fields) if (!spellings.has(fold(key))) spellings.set(fold(key), key);
-  if (body.hasHeaders) spellings.delete("password");
+  if (body.passwordField) spellings.delete(fold(body.passwordField.key));
   return [...spellings.values()];
 }

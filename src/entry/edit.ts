@@ -1,9 +1,19 @@
 import { dump } from "js-yaml";
-import { invalid, tooLarge } from "../system/errors.ts";
+import { invalid, type PassError, tooLarge } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
 import type { Body, Span } from "./body.ts";
-import { fieldsNamed, hasValidYaml, MAX_KEY_BYTES, parseBody, password, passwordLine, withoutEnd } from "./body.ts";
-import { checkOtpUri, secretOf } from "./otp.ts";
+import {
+  fieldsNamed,
+  fieldValues,
+  hasValidYaml,
+  lossyText,
+  MAX_KEY_BYTES,
+  parseBody,
+  password,
+  passwordLine,
+  withoutEnd,
+} from "./body.ts";
+import { secretOf, toOtpUri } from "./otp.ts";
 import { looksLikeSeed, meansSeed, seedSpans, seedText } from "./seed.ts";
 
 export interface Edit {
@@ -26,12 +36,15 @@ export function checkEdit({ set = {}, unset = [], otpUri }: Edit): void {
   if (new Set(keys.map(fold)).size < keys.length) {
     throw invalid("A field is named twice (case does not count).", "Name each once.");
   }
-  for (const [key, value] of Object.entries(set)) if (meansSeed(key)) checkOtpUri(value);
-  if (otpUri !== undefined) checkOtpUri(otpUri);
+  for (const [key, value] of Object.entries(set)) {
+    if (/\r(?!\n)/.test(value)) throw invalid("A value holds a carriage return by itself.", "End its lines with LF.");
+    if (meansSeed(key)) toOtpUri(value);
+  }
+  if (otpUri !== undefined) toOtpUri(otpUri);
 }
 
-function toRaw(text: string): string {
-  return Buffer.from(text).toString("latin1");
+function toRaw(text: string, body: Body): string {
+  return Buffer.from(text.replaceAll("\n", lineEnd(body))).toString("latin1");
 }
 
 function lineEnd(body: Body): string {
@@ -45,21 +58,21 @@ function rebuild(body: Body, lines: string[]): Body {
 function replace(body: Body, { start, end }: Span, text: string): Body {
   const last = body.lines[end - 1];
   const ending = last === undefined ? lineEnd(body) : last.slice(withoutEnd(last).length);
-  return rebuild(body, body.lines.toSpliced(start, end - start, toRaw(text) + ending));
+  return rebuild(body, body.lines.toSpliced(start, end - start, toRaw(text, body) + ending));
 }
 
 function insert(body: Body, index: number, text: string): Body {
   const before = body.lines.slice(0, index);
   const previous = before.at(-1) ?? "";
   if (index > 0 && !previous.endsWith("\n")) before.push(previous.endsWith("\r") ? "\n" : lineEnd(body));
-  return rebuild(body, [...before, toRaw(text) + lineEnd(body), ...body.lines.slice(index)]);
+  return rebuild(body, [...before, toRaw(text, body) + lineEnd(body), ...body.lines.slice(index)]);
 }
 
 function remove(body: Body, spans: Span[]): Body {
   const lines = [...body.lines];
   for (const { start, end } of spans) lines.fill("", start, end);
   // Line 1 is emptied instead, or the next line would become the password.
-  if (lines[0] === "") lines[0] = lineEnd(body);
+  if (lines[0] === "" && !body.passwordField) lines[0] = lineEnd(body);
   return rebuild(body, lines);
 }
 
@@ -71,25 +84,31 @@ function endOfFields({ lines, hasHeaders, yamlMarker }: Body): number {
   return closing < 0 ? Math.max(1, lines.length) : closing;
 }
 
-function setField(body: Body, key: string, value: string): Body {
+function wouldBreak(what: string): PassError {
+  return invalid(`${what} would not read back as given in this entry.`, "Write the whole entry with insert_multiline.");
+}
+
+function setField(body: Body, key: string, given: string): Body {
   const [old] = fieldsNamed(body, key);
   const start = old?.start ?? endOfFields(body);
-  const spelling = old?.key ?? key;
-  const line =
-    start > body.yamlMarker
-      ? dump({ [spelling]: value }, { lineWidth: -1 }).replace(/\n$/, "")
-      : `${spelling}: ${value}`;
-  const edited = old ? replace(body, old, line) : insert(body, start, line);
-  if (fieldsNamed(edited, key).length > 0 && (hasValidYaml(edited) || !hasValidYaml(body))) return edited;
-  throw invalid("That field would break this entry's YAML.", "Write the whole entry with insert_multiline.");
+  const [spelling, value] = [old?.key ?? key, given.includes("\n") ? given.replaceAll("\r\n", "\n").trim() : given];
+  const plain = `${spelling}: ${value.includes("\n") ? `|\n${value}`.replaceAll("\n", "\n  ") : value}`;
+  const text = start > body.yamlMarker ? dump({ [spelling]: value }, { lineWidth: -1 }).replace(/\n$/, "") : plain;
+  const edited = old ? replace(body, old, text) : insert(body, start, text);
+  if (hasValidYaml(body) && !hasValidYaml(edited)) throw wouldBreak("The YAML with that field");
+  if (fieldValues(edited, key)[0]?.trim() !== value.trim()) throw wouldBreak("That field");
+  return edited;
 }
 
 /** Replaces the seed in use and its copies. Another account's seed stays, and so does what may be a note. */
-function setSeed(body: Body, uri: string): Body {
+function setSeed(body: Body, given: string): Body {
+  const uri = toOtpUri(given);
   const secretAt = (span?: Span): string => secretOf(seedText(body, span) ?? "");
   const old = secretAt();
   const copies = seedSpans(body).filter((span) => looksLikeSeed(seedText(body, span)!) && secretAt(span) === old);
   const [first, ...others] = copies;
+  // No line can stand above YAML that starts on line 1.
+  if (body.yamlMarker === 0) return setField(remove(body, copies), "otpauth", uri);
   if (first && first.start < body.yamlMarker) return remove(replace(body, first, uri), others);
   // A bare URI is neither YAML nor a header, so it goes above the one and below the other.
   const cleared = remove(body, copies);
@@ -100,18 +119,18 @@ function setSeed(body: Body, uri: string): Body {
 
 function setPassword(body: Body, value: string): Body {
   let edited: Body;
-  if (body.hasHeaders) edited = setField(body, "Password", value);
+  if (body.hasHeaders || body.passwordField) edited = setField(body, body.passwordField?.key ?? "Password", value);
   else if (passwordLine(body) === undefined) edited = insert(body, 0, value);
   else edited = replace(body, { start: 0, end: 1 }, value);
   if (password(edited) === value) return edited;
-  const fix = "Write the whole entry with insert_multiline.";
-  throw invalid("That password would not read back as one in this entry.", fix);
+  throw wouldBreak("That password");
 }
 
 /** Changes no byte outside the lines that the edit is about. The edit must have passed `checkEdit`. */
 export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
   let body = parseBody(bytes);
   if (edit.password !== undefined) body = setPassword(body, edit.password);
+  const [meant, ownKey] = [password(body, lossyText), fold(body.passwordField?.key ?? "")];
   for (const key of edit.unset ?? []) body = remove(body, meansSeed(key) ? seedSpans(body) : fieldsNamed(body, key));
   for (const [key, value] of Object.entries(edit.set ?? {})) {
     if (fold(key) === "password" && fieldsNamed(body, key).length === 0) {
@@ -120,5 +139,9 @@ export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
     body = meansSeed(key) ? setSeed(body, value) : setField(body, key, value);
   }
   if (edit.otpUri !== undefined) body = setSeed(body, edit.otpUri);
+  // A field that comes or goes must not make another line the password, nor the password a field.
+  const isOwnSet = Object.keys(edit.set ?? {}).some((key) => fold(key) === ownKey);
+  const isSame = fold(body.passwordField?.key ?? "") === ownKey && (isOwnSet || password(body, lossyText) === meant);
+  if (!isSame) throw wouldBreak("The password");
   return Buffer.from(body.raw, "latin1");
 }

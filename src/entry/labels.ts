@@ -1,16 +1,20 @@
 import { fold } from "../system/text.ts";
 
 /** In order of preference. */
-export const USERNAME_FIELDS = ["login", "username", "user", "email"];
+export const USERNAME_FIELDS = "login username user email mail e-mail account handle identity".split(" ");
+/** The Android app takes these for the user too, but they often mean something else. */
+export const LOOSE_USERNAME_FIELDS = ["id", "name"];
+export const SITE_FIELDS = ["url", "website", "uri", "link"];
 
-const OTHER_LABELS = `url website uri link host hostname server port database domain name title account identity handle
-  mail e-mail phone id password pass secret pin passphrase key token note notes comment comments description tags
-  otp otpauth totp otp_secret otp_type otp_digits otp_period otp_algorithm otp_counter recovery recovery_code
+const OTHER_LABELS = `site host hostname server port database domain title phone password pass secret pin passphrase key token note notes comment comments description tags
+  otp otpauth totp otp_secret otp_type otp_digits otp_period otp_algorithm otp_counter otp_representation recovery recovery_code
   recovery_codes backup_codes api_key apikey api_token client_id client_secret access_key secret_key refresh_token
   security_question security_answer question answer number card card_number cardholder cvv cvc expiry expires iban bic
   autotype type`;
 
-const WELL_KNOWN = new Set([...USERNAME_FIELDS, ...OTHER_LABELS.split(/\s+/)].map(spelling));
+const WELL_KNOWN = new Set(
+  [USERNAME_FIELDS, LOOSE_USERNAME_FIELDS, SITE_FIELDS, OTHER_LABELS.split(/\s+/)].flat().map(spelling),
+);
 
 function spelling(label: string): string {
   return fold(label).replace(/[ -]/g, "_");

@@ -38,11 +38,11 @@ function compactSecret(written: string): string {
 
 /** The secret alone, from a seed written in any way. */
 export function secretOf(written: string): string {
-  return compactSecret(/[?&]secret=([^&]*)/i.exec(written)?.[1] ?? written);
+  return compactSecret(/(?:[?&;]secret=|^steam:\/\/)([^&]*)/i.exec(written)?.[1] ?? written);
 }
 
 function parseSeed(uri: string): Seed {
-  const [, type, label = "", query] = /^otpauth:\/\/([th]otp)(?:\/([^?]*))?\?(.*)$/i.exec(uri) ?? [];
+  const [, type, label = "", query] = /^otpauth:\/\/([th]otp|steam)(?:\/([^?]*))?\?(.*)$/i.exec(uri) ?? [];
   if (!type) throw badSeed("is not an otpauth://totp/ URI with parameters");
   const parameters = new Map([...new URLSearchParams(query)].map(([key, value]) => [key.toLowerCase(), value]));
   const get = (key: string, fallback = ""): string => parameters.get(key)?.trim() || fallback;
@@ -53,11 +53,13 @@ function parseSeed(uri: string): Seed {
   if (!/^SHA(1|256|512)$/.test(algorithm)) throw badSeed("names an algorithm other than SHA1, SHA256 or SHA512");
   const period = get("period", "30");
   if (!/^[1-9]\d{0,8}$/.test(period)) throw badSeed("has a period that is not a positive number of seconds");
-  const steam = /^steam$/i.test(get("encoder")) || /^steam$/i.test(get("issuer")) || /^s$/i.test(get("digits"));
+  const [, labelIssuer = "", account = ""] = /^(?:([^:]*):)?(.*)$/s.exec(percentDecode(label))!;
+  // Each app has its own way to mark Steam.
+  const marks = [type, get("encoder"), get("representation"), get("issuer", labelIssuer.trim())];
+  const steam = marks.some((mark) => /^steam$/i.test(mark)) || /^s$/i.test(get("digits"));
   const digits = steam ? String(STEAM_LENGTH) : get("digits", "6");
   if (!/^([4-9]|10)$/.test(digits)) throw badSeed("asks for a number of digits outside 4 to 10");
 
-  const [, labelIssuer = "", account = ""] = /^(?:([^:]*):)?(.*)$/s.exec(percentDecode(label))!;
   return {
     secret: Secret.fromBase32(secret),
     algorithm,
@@ -77,24 +79,37 @@ function parseTimeBased(uri: string): Seed {
   throw new PassError("invalid_otpauth", cause, "Only TOTP is served: use `pass otp`.");
 }
 
-export function checkOtpUri(uri: string): void {
-  parseTimeBased(uri);
+/** A seed as a URI, however it is written. Phone apps put a bare secret's parameters into fields of their own. */
+function asUri(
+  written: string,
+  label: string,
+  parameter: (key: string) => string | undefined = () => undefined,
+): string {
+  // A URI that was copied from a page's source still has HTML's escapes.
+  if (/^(otpauth:|\/\/)/i.test(written))
+    return written.replace(/^\/\//, "otpauth://").replace(/&(amp;|#0*38;)+/gi, "&");
+  if (!looksLikeSeed(written)) throw badSeed("is neither a URI nor 16 or more characters of base32");
+  const query = new URLSearchParams({ secret: secretOf(written) });
+  for (const key of ["algorithm", "digits", "period", "counter", "representation"]) {
+    if (parameter(key)) query.set(key, parameter(key)!);
+  }
+  const type = parameter("type")?.toLowerCase();
+  if (type === "steam" || /^steam:/i.test(written)) query.set("encoder", "steam");
+  return `otpauth://${type === "hotp" ? type : "totp"}/${encodeURIComponent(label)}?${query.toString()}`;
 }
 
-/** The entry's seed as a URI, however it is written there. A bare secret gets `label`. */
+/** The URI to save for a URI, or for a key as sites display it. Throws unless it gives time-based codes. */
+export function toOtpUri(given: string): string {
+  const uri = asUri(given.trim(), "account");
+  parseTimeBased(uri);
+  return uri;
+}
+
+/** A bare secret gets `label`. */
 function writtenUri(body: Body, label: string): string {
   const written = seedText(body);
   if (written === undefined) throw new PassError("no_otpauth", "The entry has no seed.", "Add one with otp_set.");
-  if (/^(otpauth:|\/\/)/i.test(written)) return written.replace(/^\/\//, "otpauth://");
-  if (!looksLikeSeed(written)) throw badSeed("is not 16 or more characters of base32");
-  // Phone apps put a bare secret's parameters into fields of their own.
-  const query = new URLSearchParams({ secret: compactSecret(written) });
-  for (const key of ["algorithm", "digits", "period", "counter"]) {
-    const [value] = fieldValues(body, `otp_${key}`);
-    if (value) query.set(key, value);
-  }
-  const type = /^hotp$/i.test(fieldValues(body, "otp_type")[0] ?? "") ? "hotp" : "totp";
-  return `otpauth://${type}/${encodeURIComponent(label)}?${query.toString()}`;
+  return asUri(written, label, (key) => fieldValues(body, `otp_${key}`)[0]);
 }
 
 /** A well-formed URI, which may be for HOTP. */

@@ -15,7 +15,7 @@ export function namedValues(body: Body, field: string): string[] {
 
 /** A URI, or base32 in regular groups. The same keys also label notes, such as "on the old phone". */
 export function looksLikeSeed(value: string): boolean {
-  if (/^(otpauth:|\/\/[th]otp)/i.test(value)) return true;
+  if (/^(otpauth:|steam:|\/\/([th]otp|steam))/i.test(value)) return true;
   const groups = value.replaceAll(/=|%3d/gi, "").trim().split(/[ -]+/);
   const size = groups[0]!.length;
   const isEven = groups.every(({ length }, index) =>

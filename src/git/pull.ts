@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { statOf, upFrom } from "../system/files.ts";
 import { secondsFor, withIndex } from "./commit.ts";
-import { type Commit, commits, type TreeEntry } from "./history.ts";
+import type { Commit, TreeEntry } from "./history.ts";
 import { SLOW } from "./remote.ts";
 import { gitError, literal, PATHS_FROM_INPUT, type Repository, splitNul } from "./repository.ts";
 import type { State } from "./state.ts";
@@ -22,6 +22,12 @@ const READ_TREE = ["-c", "core.fsmonitor=false", "read-tree", "--no-recurse-subm
 export async function aheadAndBehind(repository: Repository, ref: string): Promise<[ahead: number, behind: number]> {
   const counts = await repository.run(["rev-list", "--left-right", "--count", `HEAD...${ref}`]);
   return counts.split("\t").map(Number) as [number, number];
+}
+
+/** Whether the remote once had commits of this branch that it has since dropped. */
+export async function wasRewritten(repository: Repository, ref: string, base: string): Promise<boolean> {
+  const { status, stdout } = await repository.try(["merge-base", "--fork-point", ref, "HEAD"]);
+  return status === 0 && stdout.toString().trim() !== base;
 }
 
 export async function checkSigned(repository: Repository, commit: string): Promise<void> {
@@ -49,7 +55,7 @@ export async function storeBlob(repository: Repository, bytes: Buffer): Promise<
 export async function replay(
   repository: Repository,
   state: State,
-  { head, target }: Advance,
+  { target, local }: { target: string; local: Commit[] },
   merged: { edits: TreeEdits; message: string },
   scratch: string,
 ): Promise<string> {
@@ -68,12 +74,7 @@ export async function replay(
     const options = { input: message, env: by, seconds: secondsFor(repository, 0, state) };
     tip = await run(["commit-tree", ...(state.signs ? ["-S"] : []), "-p", tip, tree], options);
   };
-  for (const { files, message, author } of await commits(repository, [
-    "--first-parent",
-    "-m",
-    "--reverse",
-    `${target}..${head}`,
-  ])) {
+  for (const { files, message, author } of local) {
     await commit(new Map(files.map(({ path, after }) => [path, after])), message, author);
   }
   await commit(merged.edits, merged.message);

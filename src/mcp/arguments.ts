@@ -18,8 +18,8 @@ function checkText(key: string, value: unknown): void {
   }
   if (strings.some((text) => /[\0\p{Cs}]/u.test(text)))
     throw invalid(`\`${key}\` holds a NUL or half a surrogate pair.`, `Send text.`);
-  if (key !== "body" && strings.some((text) => /[\r\n]/.test(text))) {
-    throw invalid(`\`${key}\` holds a line break.`, `Only the \`body\` of insert_multiline or http_request may.`);
+  if (!["body", "value", "fields", "set"].includes(key) && strings.some((text) => /[\r\n]/.test(text))) {
+    throw invalid(`\`${key}\` holds a line break.`, "Only a `body` or a field's value may.");
   }
 }
 

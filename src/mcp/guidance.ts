@@ -27,11 +27,11 @@ export const JOBS: Record<string, Job> = {
   signup: {
     title: "Create an account",
     steps: (site) => [
-      `Call find with the domain of ${site}. If there is already an account, ask the user before you go on.`,
+      `Call find with the name of ${site}, without its ending: amazon for www.amazon.com. If there is already an account, ask the user before you go on.`,
       "Open the sign-up page in the browser tool, read its password rules, and agree on the handle with the user.",
-      "Before you submit, call generate with the name `web/<domain>/<handle>` and `fields` for `url` and `login`, so that the password is saved first. Use `length` and `no_symbols` to meet the rules.",
+      "Before you submit, call generate with the name `web/<domain>/<handle>` and `fields` for `url` and `login`, so that the password is saved first. Give the site's password rules as `rules`.",
       "Fill in the form and submit. If the password is rejected, call generate with `in_place`.",
-      "If the site offers an authenticator app, save its `otpauth://` URI with otp_set, then confirm with a code from otp. Save recovery codes with edit.",
+      "If the site offers an authenticator app, save its key or `otpauth://` URI with otp_set, then confirm with a code from otp. Save recovery codes with edit.",
       "Report the entry's name, and any `warnings`.",
     ],
   },

@@ -69,4 +69,8 @@ export const off = yesNo.default(false);
 export const entryName = text.describe("Entry name, as list gives it");
 export const subfolder = text.default("").describe("Only under this folder");
 export const fieldName = text.min(1).max(MAX_KEY_BYTES).describe("Field name, in any case");
+export const passwordRules = text
+  .max(2000)
+  .optional()
+  .describe("As in HTML's passwordrules: `maxlength: 16; required: digit; required: [!#$]; allowed: lower, upper`");
 export const passwordLength = z.int().min(1).max(MAX_PASSWORD_LENGTH);

@@ -1,19 +1,30 @@
 import type { Call } from "../system/call.ts";
 import { type Allowances, isCurrent } from "./allowances.ts";
 import type { Person } from "./person.ts";
-import { type Concern, questionFor, type Sight, withPass } from "./questions.ts";
+import { type Concern, type Place, questionFor, SIGHTS, type Sight, withPass } from "./questions.ts";
 
 const TEN_MINUTES_MS = 10 * 60_000;
 /** A sign-in can take several calls, as when the first code runs out. */
 const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfies Sight[] };
 
-/** An approval to see one entry, which outlasts its call. */
+/** What a call wants of some entries: to see them, to sign in with one, or both. */
+export interface Wish {
+  names: string[];
+  /** Those of them that are asked. */
+  asked: string[];
+  /** Of the file, where there is only one. */
+  digest: string | undefined;
+  sight?: Sight;
+  place?: Place | undefined;
+}
+
+/** An approval for one entry, which outlasts its call. */
 interface Standing {
   name: string;
   /** Of the file that the person was asked about. Another value that is put under the name is not approved. */
   digest: string | null;
-  /** With none, it covers every sight. */
-  sights: Sight[] | undefined;
+  /** Sights, and addresses to sign in at. */
+  covers: string[];
   from: number;
   until: number;
   lastLock: string;
@@ -36,13 +47,11 @@ export class Approvals {
     return (name) => isAllowed(name) && this.originsOf([name]).every(isAllowed);
   }
 
-  /** Whether an earlier answer covers this sight of this very file. */
-  isStanding(name: string, digest: string | null | undefined, sight: Sight): boolean {
+  /** Whether an earlier answer covers this sight or address for this very file. */
+  isStanding(name: string, digest: string | null | undefined, what: string): boolean {
     const { lastLock } = this.allowances;
     this.standing = this.standing.filter((each) => isCurrent(each) && each.lastLock === lastLock);
-    return this.standing.some(
-      (each) => each.name === name && each.digest === digest && each.sights?.includes(sight) !== false,
-    );
+    return this.standing.some((each) => each.name === name && each.digest === digest && each.covers.includes(what));
   }
 
   /** Lets an approval outlast an edit that this process has made. */
@@ -59,35 +68,50 @@ export class Approvals {
     return [...new Set(names.flatMap((name) => [...(this.origins.get(name) ?? [])]))];
   }
 
-  /** Returns once the person has approved seeing these asked entries, now or earlier. One entry comes with its digest. */
-  async toSee(names: string[], digest: string | undefined, sight: Sight, call: Call): Promise<void> {
-    const [name = ""] = names;
-    let due = names;
-    const isSettled = (): boolean => {
-      const isAllowed = this.allowed();
-      due = names.filter((each) => !isAllowed(each));
-      if (due.length === 0) call.record.approved = "allow";
-      else if (this.isStanding(name, digest, sight)) call.record.approved = "earlier answer";
-      else return false;
-      return true;
-    };
-    if (isSettled()) return;
+  /** Returns once the person has approved all of the wish that needs it, now or earlier. */
+  async toOpen(wish: Wish, call: Call): Promise<void> {
+    const [{ digest, sight, place }, [name = ""]] = [wish, wish.names];
+    const concerns = this.concernsOf(wish, call);
+    if (concerns.length === 0) return;
+    const [names, sees] = [concerns[0]!.names, concerns[0]!.kind === "see"];
     const question = {
-      ...questionFor(call.record.client, [{ kind: "see", sight, names: due }], this.originsOf(due)),
-      key: digest ? `see ${name}` : sight,
-      offersTenMinutes: digest !== undefined,
-      isSettled,
-      otherwise: () => this.howToAllow(due),
+      ...questionFor(call.record.client, concerns, this.originsOf(names)),
+      key: !sees ? `use ${name} ${place!.address}` : digest ? `see ${name}` : sight!,
+      forTenMinutes: digest && (sees ? "see everything in this entry" : "sign in with it there"),
+      isSettled: () => this.concernsOf(wish, call).length === 0,
+      otherwise: () =>
+        place?.isForeign
+          ? `The entry does not name ${place.address}. If that is theirs to trust, they can add it as a \`url\` field with \`pass edit\`.`
+          : this.howToAllow(names),
     };
     const { lastLock } = this.allowances;
     await this.person.ask(question, call, (answer) => {
-      if (!digest || (answer === "once" && sight !== "login")) return;
-      const [from, { ms, sights }] = [
-        Date.now(),
-        answer === "once" ? SIGN_IN : { ms: TEN_MINUTES_MS, sights: undefined },
-      ];
-      this.standing.push({ name, digest, sights, from, until: from + ms, lastLock });
+      const isOnce = answer === "once";
+      const sights = !sees ? [] : !isOnce ? Object.keys(SIGHTS) : sight === "login" ? SIGN_IN.sights : [];
+      const [from, covers] = [Date.now(), [...sights, ...(place ? [place.address] : [])]];
+      if (digest)
+        this.standing.push({
+          name,
+          digest,
+          covers,
+          from,
+          until: from + (isOnce ? SIGN_IN.ms : TEN_MINUTES_MS),
+          lastLock,
+        });
     });
+  }
+
+  /** What is still to be approved. `allow` covers an entry's own sites only. */
+  private concernsOf({ names, asked, digest, sight, place }: Wish, call: Call): Concern[] {
+    const isAllowed = this.allowed();
+    const due = asked.filter((name) => !isAllowed(name));
+    const lacks = (what: string): boolean => !this.isStanding(names[0]!, digest, what);
+    const concerns: Concern[] = [];
+    if (sight && due.length > 0 && lacks(sight)) concerns.push({ kind: "see", sight, names: due });
+    if (place && (place.isForeign || (!sight && due.length > 0)) && lacks(place.address))
+      concerns.push({ kind: "signIn", place, names });
+    if (concerns.length === 0) call.record.approved = due.length > 0 || place?.isForeign ? "earlier answer" : "allow";
+    return concerns;
   }
 
   /** Returns if the person approves this change now. Otherwise throws. */
@@ -104,7 +128,7 @@ export class Approvals {
         ? this.howToAllow(names)
         : `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
     return this.person.ask(
-      { ...prompt, key: summary, offersTenMinutes: false, isSettled: () => false, otherwise },
+      { ...prompt, key: summary, forTenMinutes: undefined, isSettled: () => false, otherwise },
       call,
     );
   }

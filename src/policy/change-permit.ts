@@ -41,6 +41,8 @@ export interface Intent {
   fields?: string[];
   /** The keys that could not read this secret, or in this folder, and then can. */
   gained?: string[];
+  /** The sites that this password could not be sent to, and then can. */
+  sites?: string[];
   /** Whether the caller gets to see the new password. */
   isShown?: boolean;
   /** Whether the caller's choices leave a generated password easy to guess. */
@@ -181,6 +183,10 @@ export class ChangePermit {
         levels.isAsked(from) &&
         (!levels.isAsked(name) || (isAllowed(name) && !isAllowed(from))),
       (names, found) => ({ kind: "unask", names, to: found.map(({ name }) => name) }),
+    );
+    note(
+      ({ sites }) => sites?.length,
+      (names, found) => ({ kind: "site", names, sites: [...new Set(found.flatMap(({ sites }) => sites!))] }),
     );
     note(
       ({ name, isPastOthers }) => isPastOthers && (levels.mayDiffer || isAllowed(name)),

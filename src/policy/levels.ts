@@ -1,4 +1,4 @@
-import { USERNAME_FIELDS } from "../entry/labels.ts";
+import { LOOSE_USERNAME_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
 import { isWithin } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
 import { misconfigured, PassError } from "../system/errors.ts";
@@ -21,7 +21,7 @@ export interface GrantedPart {
 }
 
 /** What identifies a login without opening it. */
-const OPEN_FIELDS = [...USERNAME_FIELDS, "url"];
+const OPEN_FIELDS = ["login", "username", "user", "email", "url"];
 
 export function sealed(name: string): PassError {
   const fix = "Use it through a grant; store_info lists them.";
@@ -75,8 +75,17 @@ export class Levels {
 
   /** Whether a field identifies the entry, and no grant sends it. A plain value of it is shown at any level. */
   isOpenField(name: string, field: string): boolean {
+    return OPEN_FIELDS.includes(fold(field)) && !this.sends(name, [fold(field)]);
+  }
+
+  /** Whether a grant sends a field that could be taken for the entry's user. */
+  sendsUser(name: string): boolean {
+    return this.sends(name, [...USERNAME_FIELDS, ...LOOSE_USERNAME_FIELDS]);
+  }
+
+  private sends(name: string, fields: string[]): boolean {
     const isSent = (part: Part): boolean =>
-      part === "body" || (typeof part === "object" && fold(part.field) === fold(field));
-    return OPEN_FIELDS.includes(fold(field)) && !this.granted.get(fold(name))?.some(isSent);
+      part === "body" || (typeof part === "object" && fields.includes(fold(part.field)));
+    return this.granted.get(fold(name))?.some(isSent) ?? false;
   }
 }

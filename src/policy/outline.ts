@@ -1,24 +1,16 @@
 import { type Body, fieldKeys, hasPassword, parseBody } from "../entry/body.ts";
 import { isLabel, isWellKnownLabel } from "../entry/labels.ts";
+import type { Login } from "../entry/login.ts";
+import type { EntryName } from "../entry/names.ts";
 import { looksLikeSeed, namedValues, seedSpans, seedText } from "../entry/seed.ts";
+import { originOf } from "../entry/urls.ts";
+import { hasCode } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
 import type { Levels } from "./levels.ts";
+import type { Permit, Use, Views } from "./permits.ts";
 
 /** One word, or an address. With a space, a colon or the like, a password may follow. */
 const PLAIN_USER = /^([\p{L}\p{N}._-]+\\)?[\p{L}\p{M}\p{N}._+'-]{1,64}(@[\p{L}\p{N}.-]{1,128})?$/u;
-const URL_PARTS = /^([a-z][a-z\d+.-]*:\/\/)?([^\s/\\?#]*@)?([\p{L}\p{N}.-]+|\[[\da-f:]+\])(:\d{1,5})?([/?#]\S*)?$/iu;
-
-/** The scheme, host and port alone, since tokens hide in all the rest. Undefined unless they are plain. */
-function originOf(url: string): string | undefined {
-  const [, scheme = "", user, host = "", port = "", rest = ""] = URL_PARTS.exec(url) ?? [];
-  const isDotted = /\.|^localhost$/i.test(host);
-  // With a slash in a password, the front of that password would pass for the host or its port.
-  if (rest.includes("@") && (user || port || !isDotted)) return undefined;
-  const origin = `${scheme || "https://"}${host}${port}`;
-  return (scheme || (isDotted && !user)) && URL.canParse(origin)
-    ? scheme.toLowerCase() + new URL(origin).host
-    : undefined;
-}
 
 /** All that can be learnt of an entry without the right to see it. */
 export class Outline {
@@ -27,7 +19,7 @@ export class Outline {
 
   constructor(
     private readonly levels: Levels,
-    readonly name: string,
+    readonly name: EntryName,
     plaintext: Buffer,
   ) {
     this.#plaintext = plaintext;
@@ -58,6 +50,25 @@ export class Outline {
   get seed(): "present" | "malformed" | "none" {
     if (seedSpans(this.#body).length === 0) return "none";
     return looksLikeSeed(seedText(this.#body)!) ? "present" : "malformed";
+  }
+
+  /** Its sites, and its user if that is plain. With `name`, as it would be under that name. */
+  async login(name: string = this.name): Promise<Login> {
+    const { loginOf } = await import("../entry/login.ts");
+    let body: Body | undefined;
+    try {
+      body = this.#body;
+    } catch (error) {
+      if (!hasCode(error, "not_text")) throw error;
+    }
+    const login = loginOf(name, body);
+    const mayTell = this.levels.of(this.name) === "open" || PLAIN_USER.test(login.username ?? "");
+    return mayTell && !(login.username && this.levels.sendsUser(this.name)) ? login : { ...login, username: null };
+  }
+
+  /** What a further permit gives of the very same plaintext, with no second decryption. */
+  openWith<U extends Use>(permit: Permit<U>): Views[U] {
+    return permit.viewer(this.name)(this.#plaintext);
   }
 
   hasField(field: string): boolean {

@@ -14,7 +14,7 @@ export interface Views {
 
 export type Use = keyof Views;
 
-const VIEWS: { [U in Use]: (plaintext: Buffer, name: string, levels: Levels) => Views[U] } = {
+const VIEWS: { [U in Use]: (plaintext: Buffer, name: EntryName, levels: Levels) => Views[U] } = {
   show: parseBody,
   inspect: (plaintext, name, levels) => new Outline(levels, name, plaintext),
   use: (plaintext) => (part) => valueOfPart(parseBody(plaintext), part),

@@ -9,7 +9,8 @@ const REFUSALS_IN_A_ROW = 3;
 export interface Question extends Prompt {
   /** The same for two questions that ask the same. */
   key: string;
-  offersTenMinutes: boolean;
+  /** What the answer "10 minutes" would allow, if it is offered. */
+  forTenMinutes: string | undefined;
   /** Whether an answer to an earlier question has settled this one while it waited. */
   isSettled(): boolean;
   /** What to tell the model if nobody can be asked. */
@@ -71,13 +72,10 @@ export class Person {
   /** Undefined if there is no way to ask. A dialog comes first, since a host may answer a form without a person. */
   private async put(question: Question, call: Call): Promise<{ by: string; answer: Answer } | undefined> {
     try {
-      const [{ programs }, { title, offersTenMinutes }] = [this, question];
-      const lines = [
-        ...question.lines,
-        ...(offersTenMinutes ? ["", "For 10 minutes, it could see everything in this entry."] : []),
-      ];
+      const [{ programs }, { title, forTenMinutes }] = [this, question];
+      const lines = [...question.lines, ...(forTenMinutes ? ["", `For 10 minutes, it could ${forTenMinutes}.`] : [])];
       if (dialogProgram(programs))
-        return { by: "dialog", answer: await askToApprove(programs, { title, lines }, offersTenMinutes, call) };
+        return { by: "dialog", answer: await askToApprove(programs, { title, lines }, Boolean(forTenMinutes), call) };
     } catch (error) {
       if (!hasCode(error, "no_display", "no_dialog")) return { by: "dialog", answer: "deny" };
     }

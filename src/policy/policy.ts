@@ -3,14 +3,14 @@ import type { Call } from "../system/call.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
 import { Allowances } from "./allowances.ts";
-import { Approvals } from "./approvals.ts";
+import { Approvals, type Wish } from "./approvals.ts";
 import { AuditLog } from "./audit.ts";
 import { ChangePermit } from "./change-permit.ts";
 import { Gates } from "./gates.ts";
 import { type GrantedPart, Levels, sealed } from "./levels.ts";
 import { Permit } from "./permits.ts";
 import { Person } from "./person.ts";
-import type { Sight } from "./questions.ts";
+import type { Place, Sight } from "./questions.ts";
 import { Scope } from "./scope.ts";
 
 /** Whom a process serves. Seals and asking bind a model; a person at a terminal is bound by the scope alone. */
@@ -51,15 +51,18 @@ export class Policy {
 
   /**
    * Throws for a hidden or sealed entry. For asked ones it waits for the person, and throws unless they approve.
-   * `digest` is that of the file, where there is only one.
+   * `digest` is that of the file, where there is only one, and `place` where its login is wanted.
    */
-  async permitShow(names: EntryName[], sight: Sight, call: Call, digest?: string): Promise<Permit<"show">> {
+  async permitShow(
+    names: EntryName[],
+    sight: Sight,
+    call: Call,
+    digest?: string,
+    place?: Place,
+  ): Promise<Permit<"show">> {
     for (const name of names) if (this.levels.of(this.scope.check(name)) === "sealed") throw sealed(name);
     const asked = names.filter((name) => this.levels.of(name) === "asked");
-    if (asked.length > 0) {
-      this.audit.require();
-      await this.#approvals.toSee(asked, digest, sight, call);
-    }
+    await this.#approve({ names, asked, digest, sight, place }, call);
     // The result leaves only after the call's line, with these names, is in the audit log.
     if (sight !== "health" && sight !== "labels") call.record.names = names;
     return new Permit(this.levels, "show", names);
@@ -84,5 +87,11 @@ export class Policy {
     this.gates.check(gate);
     const { scope, levels, gates, audit } = this;
     return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, call, author === "user");
+  }
+
+  async #approve(wish: Wish, call: Call): Promise<void> {
+    if (wish.asked.length === 0 && !wish.place?.isForeign) return;
+    this.audit.require();
+    await this.#approvals.toOpen(wish, call);
   }
 }

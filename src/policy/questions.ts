@@ -4,7 +4,7 @@ import { nameLines } from "../system/dialog.ts";
 import { printable, shellWord } from "../system/text.ts";
 
 /** What of an entry the model would see. */
-const SIGHTS = {
+export const SIGHTS = {
   password: "SEE the password of",
   login: "SEE the password and one-time codes of",
   code: "SEE a one-time code of",
@@ -18,12 +18,20 @@ const SIGHTS = {
 
 export type Sight = keyof typeof SIGHTS;
 
+/** Where a login is to be used. A foreign address is one that the entry does not name. */
+export interface Place {
+  address: string;
+  isForeign: boolean;
+}
+
 /** One thing that needs approval. */
 export type Concern = { names: string[] } & (
   | { kind: "see"; sight: Sight }
   | { kind: "share"; keys: string[] }
   | { kind: "shareFolder"; keys: string[] }
   | { kind: "unask"; to: string[] }
+  | { kind: "signIn"; place: Place }
+  | { kind: "site"; sites: string[] }
   | { kind: "guessable" }
   | { kind: "restore" }
 );
@@ -57,6 +65,17 @@ function linesFor(concern: Concern): string[] {
       ];
     case "unask":
       return [...entries("MOVE or COPY", names), "to where you would not be asked about it:", ...listed(concern.to)];
+    case "signIn": {
+      const { address, isForeign } = concern.place;
+      const warning = isForeign ? ["The entry does not name this address. It may be someone else's."] : [];
+      return [...entries("SIGN IN with", names), "at", ...nameLines(address), ...warning];
+    }
+    case "site":
+      return [
+        ...entries("ADD A SITE to", names),
+        "The password could then be sent to:",
+        ...concern.sites.flatMap(nameLines),
+      ];
     case "guessable":
       return [...entries("SET a password short enough for it to guess, in", names)];
     case "restore":

@@ -15,6 +15,7 @@ export const ERROR_CODES = {
   network_disabled: "The network gate is closed.",
   confirmation_required: "The call decrypts many entries and needs `confirm_decrypt_all`.",
   not_found: "No such entry, folder, field, login, revision or change.",
+  wrong_site: "The entry is not for that site, or the page would send it elsewhere.",
   ambiguous: "Several entries fit equally well.",
   already_exists: "The call would replace something.",
   conflict:

@@ -29,6 +29,8 @@ interface Circumstances {
   isReplacing: boolean;
   /** Who else the value will be encrypted to. */
   others: string[];
+  /** Where the browser could then send it. */
+  sites: string[];
 }
 
 const WHO_SEES = {
@@ -43,7 +45,7 @@ function dialogLines(
   { policy }: Context,
   name: EntryName,
   field: string | undefined,
-  { isReplacing, others }: Circumstances,
+  { isReplacing, others, sites }: Circumstances,
 ): string[] {
   const level = field !== undefined && policy.levels.isOpenField(name, field) ? "open" : policy.levels.of(name);
   const what = field === undefined ? "its password" : `its field ${quote(field)}`;
@@ -55,6 +57,7 @@ function dialogLines(
     `Value: ${what}${isReplacing ? ", replacing any present one" : ""}`,
     "",
     ...(others.length > 0 ? ["It will be shared with:", ...others.flatMap(nameLines)] : []),
+    ...(sites.length > 0 ? ["It can be used to sign in at:", ...sites.flatMap(nameLines)] : []),
     WHO_SEES[level],
     "Never type your GPG passphrase here.",
   ];
@@ -70,12 +73,15 @@ export async function askSecret(context: Context, request: Request): Gives<typeo
   // Whether another name is there would confirm a guess at the entry's text, so that is told only after the dialog.
   const mayTell = !permit.mustConceal(name) || fields.every(isWellKnownLabel);
   const exists = store.files.hasEntry(name);
-  const isReplacing = !mayTell ? exists && request.force : exists && replaces(await inspect(context, name), request);
+  const entry = exists ? await inspect(context, name) : permit.outline(name, Buffer.alloc(0));
+  const isReplacing = mayTell ? replaces(entry, request) : exists && request.force;
+  const { describeSite } = await import("../entry/login.ts");
+  const sites = [...new Set((await entry.login()).sites.map(describeSite))];
   const recipients = store.recipients(context.call);
   const others = await recipients.othersIn(folderOf(name));
   policy.audit.require();
 
-  const lines = dialogLines(context, name, field, { isReplacing, others });
+  const lines = dialogLines(context, name, field, { isReplacing, others, sites });
   const prompt = { title: "Save a secret in pass", lines, inTerminal: "pass edit" };
   const value = await machine.askHidden(prompt, context.call);
   if (!value) return { ok: false, reason: "cancelled", committed: false };

@@ -34,7 +34,7 @@ export class Exposure {
     for (const [folder, history] of policy.levels.mayDiffer ? histories : []) {
       const nameOf = (path: string): string | undefined => store.files.nameOf(inFolder(folder, path));
       for (const { files } of history.filter((it) =>
-        it.files.some(({ path, after }) => after && !mayCompare(nameOf(path) ?? "")),
+        it.files.some(({ path, after }) => after && nameOf(path) && !mayCompare(nameOf(path)!)),
       )) {
         for (const { path, from, after } of files) if (from || !after) hidden.add(nameOf(from ?? path));
       }

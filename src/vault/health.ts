@@ -53,6 +53,12 @@ function judgedPassword(body: Body): string {
   return /^(-----BEGIN .*|[{[]|---)\s*$/.test(first) ? "" : first;
 }
 
+/** A card's number is not ours to choose, and a PIN cannot be made strong. */
+function isCardOrPin(name: string, secret: string): boolean {
+  const isNamedSo = /(?<![a-z])(pins?|puk|cvv|cvc|cards?|sim|passcode)(?![a-z])/i.test(name);
+  return /^\d{3,4}$|^[2-6]\d{3}([ -]?\d){9,15}$/.test(secret) || (isNamedSo && /^[\d -]+$/.test(secret));
+}
+
 function reuseFindings(names: string[]): Finding[] {
   if (names.length < 2) return [];
   return names.map((name) => {
@@ -95,7 +101,8 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
     const problem = seedProblem(body);
     if (problem) note("bad_otp", problem);
     if (secret === "") return;
-    if (isWeak(secret)) note("weak", "Easy to guess. Rotate it.");
+    const advice = /^\d+$/.test(secret) ? "If more than digits are allowed, rotate it." : "Rotate it.";
+    if (!isCardOrPin(name, secret) && isWeak(secret)) note("weak", `Easy to guess. ${advice}`);
     cached(sharing, hashOf(secret), () => []).push(name);
   });
   for (const [hash, sharers] of sharing) {

@@ -1,31 +1,88 @@
-import { type Body, fieldValues, password } from "../entry/body.ts";
-import { USERNAME_FIELDS } from "../entry/labels.ts";
-import { leafOf } from "../entry/names.ts";
+import { type Body, hasFieldForPassword, password } from "../entry/body.ts";
+import type { Login as Facts, Fit, Site } from "../entry/login.ts";
+import type { EntryName } from "../entry/names.ts";
 import { otpCode } from "../entry/otp.ts";
+import type { Outline } from "../policy/outline.ts";
 import type { Call } from "../system/call.ts";
-import { hasCode, PassError } from "../system/errors.ts";
-import { quoteSome } from "../system/text.ts";
+import { hasCode, PassError, toPassError } from "../system/errors.ts";
+import { quote, quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
-import { listEntries } from "./list.ts";
+import { listEntries, resolveEntry } from "./list.ts";
 import { openToShow } from "./read.ts";
 import type { Gives, Login, Of } from "./results.ts";
-import { closestEntries, hostOf } from "./sites.ts";
 
-type Wanted = { name: string } | { site: string };
+const MAX_CANDIDATES = 20;
 
-async function entryForSite(context: Context, site: string): Promise<string> {
-  const names = await closestEntries(site, await listEntries(context, ""));
-  if (names.length === 1) return names[0]!;
-  if (names.length > 1) {
-    throw new PassError("ambiguous", `Several logins fit this site: ${quoteSome(names)}.`, "Give one as `name`.");
-  }
-  const fix = "Check the address: never use the login of a similar-looking site. Use find if it is filed otherwise.";
-  throw new PassError("not_found", "No entry has this site's host in its path.", fix);
+/** An entry that has been opened, and how well it fits an address. */
+export interface Candidate extends Facts {
+  name: EntryName;
+  digest: string;
+  outline: Outline;
+  fit: Fit;
+  closeness: number;
 }
 
-function usernameOf(name: string, body: Body): string | null {
-  const written = USERNAME_FIELDS.map((key) => fieldValues(body, key)[0]).find(Boolean);
-  return written ?? (hostOf(name).isLeaf ? null : leafOf(name));
+async function examine({ store, policy, call }: Context, name: EntryName, address: Site): Promise<Candidate> {
+  const { bestFit } = await import("../entry/login.ts");
+  const [permit, file] = [policy.permitInspect(name), store.files.entry(name)];
+  const outline = await store.open(permit, file, call);
+  const login = await outline.login();
+  return { ...login, ...bestFit(login.sites, address), name, digest: sha256(file.bytes), outline };
+}
+
+/** Throws if the name of one of these, read one of its two ways, would be for the address. */
+async function checkClear(candidates: Candidate[], address: Site): Promise<void> {
+  const { bestFit } = await import("../entry/login.ts");
+  const found = candidates.find(({ unclear }) => bestFit(unclear, address).fit !== "none");
+  if (!found) return;
+  const cause = `The name ${quote(found.name)} holds two sites, and the entry does not say which it is for.`;
+  throw new PassError("ambiguous", cause, "Ask the user, and add a `url` field.");
+}
+
+function severalFit(names: string[]): PassError {
+  return new PassError("ambiguous", `Several logins may fit this site: ${quoteSome(names)}.`, "Give one as `name`.");
+}
+
+async function searchFor(context: Context, address: Site, username: string | undefined): Promise<Candidate> {
+  const { candidatesFor } = await import("../entry/login.ts");
+  const [opened, failures] = [[] as Candidate[], [] as PassError[]];
+  const isWanted = (each: Candidate): boolean => username === undefined || (each.username ?? username) === username;
+  for (const names of candidatesFor(address, await listEntries(context, ""))) {
+    if (opened.some((each) => each.fit === "own" && isWanted(each))) break;
+    if (names.length > MAX_CANDIDATES) throw severalFit(names);
+    for (const name of names as EntryName[]) {
+      try {
+        opened.push(await examine(context, name, address));
+      } catch (error) {
+        if (!hasCode(error, "no_secret_key", "gpg_error", "too_large")) throw error;
+        failures.push(toPassError(error).about(`${quote(name)} may be for this site, and could not be read.`));
+      }
+    }
+  }
+  const best = Math.max(1, ...opened.filter(isWanted).map(({ closeness }) => closeness));
+  const closest = opened.filter((each) => isWanted(each) && each.closeness === best);
+  if (closest.length > 1) throw severalFit(closest.map(({ name }) => name));
+  if (closest[0]) {
+    for (const { message } of failures) context.call.warn(message);
+    return closest[0];
+  }
+  await checkClear(opened, address);
+  const isOnlyScheme = address.isHttp && opened.length > 0;
+  const cause = `No entry is for this site${isOnlyScheme ? " over plain http" : ""}.`;
+  const fix = "Check the address: never use the login of a similar-looking site. Use find if it is filed otherwise.";
+  throw failures[0] ?? new PassError("not_found", cause, fix);
+}
+
+/** The entry for an address: the one that is named, or else the closest. It is the same whatever is cached. */
+export async function loginFor(context: Context, address: Site, given?: string, username?: string): Promise<Candidate> {
+  const found = await (given === undefined
+    ? searchFor(context, address, username)
+    : examine(context, resolveEntry(context, given), address));
+  context.call.record.name = found.name;
+  if (found.fit !== "none") return found;
+  await checkClear([found], address);
+  const fix = "Check the address. If it is right, the user can add it to the entry as a `url` field.";
+  throw new PassError("wrong_site", `${quote(found.name)} is not for this site.`, fix);
 }
 
 function otpOf(body: Body, call: Call): Of<typeof Login>["otp"] {
@@ -39,8 +96,21 @@ function otpOf(body: Body, call: Call): Of<typeof Login>["otp"] {
   }
 }
 
-export async function showLogin(context: Context, wanted: Wanted): Gives<typeof Login> {
-  const given = "name" in wanted ? wanted.name : await entryForSite(context, wanted.site);
-  const [body, name] = await openToShow(context, given, "login");
-  return { name, username: usernameOf(name, body), password: password(body), otp: otpOf(body, context.call) };
+async function openFor(context: Context, site: string, given: string | undefined): Promise<[Body, EntryName]> {
+  const { describeSite, parseAddress } = await import("../entry/login.ts");
+  const address = parseAddress(site);
+  const { name, digest, outline, fit } = await loginFor(context, address, given);
+  const place = { address: describeSite(address), isForeign: fit !== "own" };
+  return [outline.openWith(await context.policy.permitShow([name], "login", context.call, digest, place)), name];
+}
+
+/** One of `site` and `given` must be there. */
+export async function showLogin(context: Context, site: string | undefined, given?: string): Gives<typeof Login> {
+  const [body, name] = await (site === undefined
+    ? openToShow(context, given!, "login")
+    : openFor(context, site, given));
+  const { username } = (await import("../entry/login.ts")).loginOf(name, body);
+  if (hasFieldForPassword(body))
+    context.call.warn("Line 1 is given as the password, but it looks like a field. Check with the user.");
+  return { name, username, password: password(body), otp: otpOf(body, context.call) };
 }

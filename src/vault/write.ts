@@ -1,6 +1,7 @@
 import { fieldKeys, parseBody, wholeText } from "../entry/body.ts";
 import { applyEdit, checkEdit, type Edit } from "../entry/edit.ts";
 import { generatePassword } from "../entry/generate.ts";
+import { parseRules } from "../entry/password-rules.ts";
 import type { PasswordFacts } from "../store/change/draft.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { PassError } from "../system/errors.ts";
@@ -20,9 +21,14 @@ interface NewEntry {
   force: boolean;
 }
 
-interface Generation extends Omit<NewEntry, "text"> {
-  length: number | undefined;
-  noSymbols: boolean;
+interface Choices {
+  length?: number | undefined;
+  noSymbols?: boolean;
+  /** Each in the syntax of `passwordrules`. */
+  rules: string[];
+}
+
+interface Generation extends Omit<NewEntry, "text">, Choices {
   inPlace: boolean;
   reveal: boolean;
 }
@@ -67,21 +73,32 @@ export async function editEntry(
   return { result, fieldCount: after.fieldCount, isWritten, hadSeed: before.seed === "present" };
 }
 
-/** The new password is given back only if the entry is open, or the person approves. */
-export async function generateEntry(context: Context, request: Generation): Gives<typeof Generated> {
-  const { generatedLength, characters, charactersNoSymbols } = context.settings;
-  const { length = generatedLength, noSymbols, inPlace, reveal, ...entry } = request;
-  const set = noSymbols ? charactersNoSymbols : characters;
-  const value = generatePassword(length, set);
-  const isShown = reveal && context.policy.levels.of(resolveEntry(context, entry.name)) !== "sealed";
-  const facts = {
-    isShown,
-    isGuessable: request.length !== undefined && length * Math.log2(set.length) < GUESSABLE_BITS,
+/** A new password, and whether the caller's choices have left it easy to guess. */
+export function newPassword(
+  { settings }: Context,
+  { length, noSymbols, rules }: Choices,
+): { value: string; isGuessable: boolean } {
+  const characters = noSymbols ? settings.charactersNoSymbols : settings.characters;
+  const recipe = {
+    characters,
+    mayWiden: !noSymbols,
+    rules: parseRules(...rules),
+    length,
+    usualLength: settings.generatedLength,
   };
-  const written = inPlace
+  const { value, bits } = generatePassword(recipe);
+  return { value, isGuessable: (length !== undefined || rules.length > 0) && bits < GUESSABLE_BITS };
+}
+
+/** The new password is given back only if the entry is open, or the person approves. */
+export async function generateEntry(context: Context, entry: Generation): Gives<typeof Generated> {
+  const { value, isGuessable } = newPassword(context, entry);
+  const isShown = entry.reveal && context.policy.levels.of(resolveEntry(context, entry.name)) !== "sealed";
+  const facts = { isShown, isGuessable };
+  const written = entry.inPlace
     ? (await editEntry(context, entry.name, { ...entry.extras, password: value }, facts)).result
     : await createEntry(context, { ...entry, text: "", extras: { ...entry.extras, password: value } }, facts);
-  return { ...written, length, ...(isShown && { value }) };
+  return { ...written, length: value.length, ...(isShown && { value }) };
 }
 
 /** Shows the whole entry before and after an edit, and writes nothing. */

@@ -8,13 +8,13 @@ export const readTools = [
     name: "show_login",
     title: "Get a login",
     description:
-      "Username, password and one-time code in one call. Give `site`, which matches the host in an entry's path and never a look-alike, or `name`.",
+      "Username, password and one-time code in one call. Give `site`, which matches an entry's url field or the host in its name, and never a look-alike; or `name`; or both.",
     effect: "shows",
     input: { site: text.optional().describe("URL or host of the page that asks"), name: entryName.optional() },
     output: Login.shape,
     async run({ site, name }, vault) {
-      if ((site === undefined) === (name === undefined)) throw invalid("Give either `site` or `name`.");
-      return vault.showLogin(name === undefined ? { site: site! } : { name });
+      if ((site ?? name) === undefined) throw invalid("Give `site`, `name` or both.");
+      return vault.showLogin(site, name);
     },
   }),
   tool({

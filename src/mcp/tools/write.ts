@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { invalid } from "../../system/errors.ts";
 import { Edited, Generated, Written } from "../../vault/results.ts";
-import { entryName, fieldName, number, off, passwordLength, text, texts, tool, yesNo } from "../tool.ts";
+import { entryName, fieldName, number, off, passwordLength, passwordRules, text, texts, tool, yesNo } from "../tool.ts";
 
 const force = off.describe("Replace all of an existing entry, fields and seed too");
-const otpUri = text.describe("otpauth://totp/ URI");
+const otpUri = text.describe("otpauth://totp/ URI, or the key as the site displays it");
 const fields = z.record(text, text).optional().describe("Field names and their values");
 const extras = { fields, otp_uri: otpUri.optional() };
 const simulate = off.describe("Give the body before and after, and write nothing");
@@ -45,15 +45,23 @@ export const writeTools = [
       name: entryName,
       length: passwordLength.optional(),
       no_symbols: off,
+      rules: passwordRules,
       in_place: off,
       force,
       reveal: yesNo.default(true).describe("False keeps the password out of the result"),
       ...extras,
     },
     output: { ...Generated.shape, no_symbols: yesNo, in_place: yesNo },
-    async run({ length, no_symbols, in_place, fields: set, otp_uri, ...args }, vault) {
+    async run({ length, rules, no_symbols, in_place, fields: set, otp_uri, ...args }, vault) {
       if (in_place && args.force) throw invalid("Give `in_place` or `force`, not both.");
-      const request = { ...args, length, noSymbols: no_symbols, inPlace: in_place, extras: { set, otpUri: otp_uri } };
+      const request = {
+        ...args,
+        length,
+        rules: rules === undefined ? [] : [rules],
+        noSymbols: no_symbols,
+        inPlace: in_place,
+        extras: { set, otpUri: otp_uri },
+      };
       return { ...(await vault.generateEntry(request)), no_symbols, in_place };
     },
   }),
@@ -80,7 +88,7 @@ export const writeTools = [
   tool({
     name: "set_field",
     title: "Set a field",
-    description: "Changes the first `field: value` line of that name, or adds one.",
+    description: "Changes the first `field: value` line of that name, or adds one. A value may have several lines.",
     effect: "changes",
     input: { name: entryName, field: fieldName, value: text, simulate },
     output: { ...fieldEdit, fields_count: number },
@@ -105,7 +113,7 @@ export const writeTools = [
   tool({
     name: "otp_set",
     title: "Save an OTP seed",
-    description: "Checks a TOTP URI and saves it in an existing entry, in place of its old seed.",
+    description: "Checks a TOTP URI or key and saves it in an existing entry, in place of its old seed.",
     effect: "changes",
     input: { name: entryName, uri: otpUri },
     output: { ...Written.shape, replaced: yesNo },

@@ -1,5 +1,6 @@
 import { inFolder, isWithin, relativeTo } from "../../entry/names.ts";
 import { commitPaths, isBlob } from "../../git/commit.ts";
+import { unstage } from "../../git/pull.ts";
 import type { Repository } from "../../git/repository.ts";
 import { isSubmodule, missingSubmodules, type State, stateOf } from "../../git/state.ts";
 import { type Call, paced } from "../../system/call.ts";
@@ -88,7 +89,11 @@ export async function commit(
   if (!failure && written.length === 0 && !removed.some(state!.blobAt)) return false;
   // git's success is enough only for one file that no hook could have taken out. And git can fail after committing.
   if (!failure && steps.length === 1 && !state!.hasPreCommitHook) return true;
-  if ((await isInHead(files, pending)) ?? !failure) return true;
+  if ((await isInHead(files, pending)) ?? !failure) {
+    // A git that was killed between the branch and the index leaves the old files staged.
+    if (failure) await unstage(fenced, [...written, ...removed]);
+    return true;
+  }
   const cause = failure ?? "git or a hook left a file out of the commit";
   call.warn(`The change is saved but not committed: ${cause}. Ask the user to see to it with \`pass git\`.`);
   return false;

@@ -45,7 +45,9 @@ export class Draft {
   /** Makes `text`, with the edit applied to it, the whole entry. */
   write(name: EntryName, text: string, edit: Edit, generated?: PasswordFacts): void {
     const intent = this.#drafting.intend({ kind: "write", name, ...generated });
-    this.#drafting.addPlaintext(intent, edited(Buffer.from(text), edit), this.#present(name));
+    const plaintext = edited(Buffer.from(text), edit);
+    this.#drafting.watchSites(intent, { name, plaintext }, []);
+    this.#drafting.addPlaintext(intent, plaintext, this.#present(name));
   }
 
   /** Throws `not_found` if there is no such entry, unless it `mayCreate` one. */
@@ -58,6 +60,7 @@ export class Draft {
     const before = old ? await drafting.decrypt(old, { maxBytes: MAX_ENTRY_BYTES }) : Buffer.alloc(0);
     const after = edited(before, edit);
     const isWritten = permit.mustConceal(name) || !after.equals(before);
+    drafting.watchSites(intent, { name, plaintext: after }, old ? [{ name, plaintext: before }] : []);
     if (isWritten) drafting.addPlaintext(intent, after, old?.bytes, old?.bytes);
     return { before: permit.outline(name, before), after: permit.outline(name, after), isWritten };
   }
@@ -65,7 +68,12 @@ export class Draft {
   /** Always encrypts anew, so that a dropped recipient does not come back with the old file. */
   async restore(name: EntryName, version: Ciphertext, isPastOthers: boolean): Promise<void> {
     const intent = this.#drafting.intend({ kind: "copy", from: version.name, name, isPastOthers });
-    this.#drafting.addPlaintext(intent, await this.#drafting.decrypt(version), this.#present(name), version.bytes);
+    const old = { name: version.name, plaintext: await this.#drafting.decrypt(version) };
+    const present = this.#drafting.parts.files.hasEntry(name)
+      ? [{ name, read: () => this.#drafting.relyOn(name) }]
+      : [];
+    this.#drafting.watchSites(intent, old, [old, ...present]);
+    this.#drafting.addPlaintext(intent, old.plaintext, this.#present(name), version.bytes);
   }
 
   /**
@@ -77,6 +85,9 @@ export class Draft {
     const intent = drafting.intend({ kind: "copy", from, name });
     const source = drafting.relyOn(from).bytes;
     intent.digest = digestOf(source);
+    const read = (): Ciphertext => drafting.relyOn(from);
+    const version = { name: from, read };
+    drafting.watchSites(intent, version, [version]);
     if (vacates) drafting.add(files.pathOf(from), intent.digest, undefined).movedTo = name;
     // Hidden recipients cannot be compared, so such a file stays as it is only under the very same list.
     const governing = this.after.governing(folderOf(name));
@@ -88,7 +99,7 @@ export class Draft {
       await this.after.checkNoLockOut(await this.after.of(folderOf(name)), "Choose another destination.");
       await drafting.noteGain(intent, source);
     }
-    const read = (): Ciphertext => drafting.relyOn(from);
+
     const make: Maker = suits ? async () => read() : drafting.reencrypting(name, read);
     drafting.add(files.pathOf(name), old, make).source = files.pathOf(from);
   }

@@ -13,6 +13,7 @@ import type { StoreParts } from "../parts.ts";
 import { Recipients } from "../recipients.ts";
 import { walk } from "../walk.ts";
 import { changedMeanwhile, type Journal, type Step } from "./journal.ts";
+import { newSites, type Version } from "./new-sites.ts";
 import type { NewFile, WorkFolder } from "./work-folder.ts";
 
 /** Makes a step's new file. */
@@ -65,6 +66,14 @@ export class Drafting {
   noteGainBy(intent: Intent, source: Buffer, message: Buffer): Promise<void> {
     const { keyIds, hidesSome } = this.parts.cipher.readersOf(message);
     return this.noteGain(intent, source, hidesSome ? undefined : keyIds);
+  }
+
+  /** Has the sites of a guarded entry compared when the draft is judged. */
+  watchSites(intent: Intent, now: Version, formerly: Version[]): void {
+    if (!this.permit.mustConceal(intent.from ?? intent.name)) return;
+    this.intents.unshift(async () =>
+      Object.assign(intent, { sites: await newSites(this, intent.name, now, formerly) }),
+    );
   }
 
   /** Reads an entry, which must then stay as it is. */

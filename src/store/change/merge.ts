@@ -5,29 +5,18 @@ import { storeBlob, type TreeEdits } from "../../git/pull.ts";
 import type { Repository } from "../../git/repository.ts";
 import { hasCode, PassError, userMust } from "../../system/errors.ts";
 import { upFrom } from "../../system/files.ts";
+import { groupBy } from "../../system/memo.ts";
 import { quoteSome } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import type { Drafting } from "./drafting.ts";
 
-type Versions = Record<"base" | Side, TreeEntry | undefined>;
+/** `earlier` holds what each local commit made of the file. */
+type Versions = Record<"base" | Side, TreeEntry | undefined> & { earlier: TreeEntry[] };
 
 const CONFLICT = Symbol("conflict");
 
 function isSame(a: TreeEntry | undefined, b: TreeEntry | undefined): boolean {
   return a?.blob === b?.blob && a?.mode === b?.mode;
-}
-
-/** Where one side moved a file unchanged and the other edited it, the edit follows the move. */
-function followMoves(mover: Map<string, FileChange>, editor: Map<string, FileChange>, edits: TreeEdits): string[] {
-  const added = [...mover.values()].filter(({ path, before, after }) => !before && after && !editor.has(path));
-  const arrivals = new Map(added.map(({ path, after }) => [after!.blob, path]));
-  return [...mover.values()].flatMap(({ path, before, after }) => {
-    const [newPath, edited] = [!after && arrivals.get(before!.blob), editor.get(path)?.after];
-    if (!newPath || !edited) return [];
-    arrivals.delete(before!.blob);
-    edits.set(path, undefined).set(newPath, edited);
-    return [path];
-  });
 }
 
 /** Plaintext stays in memory. git gets only the new ciphertext, and the caller only whether there was a conflict. */
@@ -44,25 +33,40 @@ async function mergeEntry(
     const message = entry && (await readBlob(repository, entry.blob));
     return message && { message, plaintext: await drafting.decrypt(new Ciphertext(name, message, new Date())) };
   };
-  let opened: Awaited<ReturnType<typeof open>>[];
+  const opened: Awaited<ReturnType<typeof open>>[] = [];
   try {
-    opened = [await open(versions.base), await open(versions.local), await open(versions.remote)];
+    for (const entry of [
+      versions.base,
+      versions.local,
+      versions.remote,
+      ...(rules.isStrict && !prefer ? versions.earlier : []),
+    ])
+      opened.push(await open(entry));
   } catch (error) {
     if (hasCode(error, "no_secret_key", "gpg_error", "too_large")) return prefer ? versions[prefer] : CONFLICT;
     throw error;
   }
-  const [base, local, remote] = opened;
+  const [base, local, remote, ...earlier] = opened;
   const kept = (local ?? remote)!;
   // A removal gives way to nothing but a real edit, and a re-encryption is none.
-  if (!(local && remote) && (base!.plaintext.equals(kept.plaintext) || (prefer && !versions[prefer]))) return undefined;
+  if (
+    !(local && remote) &&
+    ((!rules.isStrict && base!.plaintext.equals(kept.plaintext)) || (prefer && !versions[prefer]))
+  )
+    return undefined;
   const plaintexts = local &&
     remote && { base: base?.plaintext ?? Buffer.alloc(0), local: local.plaintext, remote: remote.plaintext };
   const merged = plaintexts ? mergeEntries(plaintexts, rules) : prefer && kept.plaintext;
-  if (!merged) return CONFLICT;
+  // A part that was changed and changed back counts too, or one guess after another could be tried at its old value.
+  const clashes = (it: (typeof opened)[number]): boolean =>
+    !mergeEntries({ ...plaintexts!, local: it!.plaintext }, rules);
+  if (!merged || earlier.some(clashes)) return CONFLICT;
   await drafting.after.checkNoLockOut(
     await drafting.after.of(folderOf(name)),
     "Ask the user to merge it with `pass git`.",
   );
+  const sides = [local, remote].flatMap((side) => (side ? { name, plaintext: side.plaintext } : []));
+  drafting.watchSites(intent, { name, plaintext: merged }, sides);
   const message = await drafting.encrypt(name, merged);
   for (const side of [local, remote]) if (side) await drafting.noteGainBy(intent, side.message, message);
   return { mode: "100644", blob: await storeBlob(repository, message) };
@@ -72,17 +76,26 @@ async function mergeEntry(
 export async function mergeTrees(
   drafting: Drafting,
   repository: Repository,
-  changes: Record<Side, FileChange[]>,
+  changes: Record<Side | "eachLocal", FileChange[]>,
   prefer: Side | undefined,
 ): Promise<{ edits: TreeEdits; merged: string[] }> {
   const { files } = drafting.parts;
-  const [local, remote] = [changes.local, changes.remote].map((some) => new Map(some.map((it) => [it.path, it])));
+  const remote = new Map(changes.remote.map((change) => [change.path, change]));
   const edits: TreeEdits = new Map([...changes.remote, ...changes.local].map(({ path, after }) => [path, after]));
-  const followed = new Set([...followMoves(local!, remote!, edits), ...followMoves(remote!, local!, edits)]);
+
+  const written = groupBy(changes.eachLocal, ({ path }) => path);
   const contested = changes.local.flatMap(({ path, before, after }) => {
-    const other = remote!.get(path);
-    return other && !followed.has(path) && !isSame(after, other.after)
-      ? [{ path, base: before, local: after, remote: other.after }]
+    const other = remote.get(path);
+    return other && !isSame(after, other.after)
+      ? [
+          {
+            path,
+            base: before,
+            local: after,
+            remote: other.after,
+            earlier: written.get(path)?.flatMap((it) => it.after ?? []) ?? [],
+          },
+        ]
       : [];
   });
   const isPlainFile = (entry: TreeEntry | undefined): boolean => entry?.mode.startsWith("100") !== false;
@@ -111,12 +124,13 @@ export async function mergeTrees(
     else edits.set(path, result);
     drafting.call.progress(index + 1, contested.length);
   }
-  if (conflicts.length === 0) return { edits, merged: contested.map(({ path }) => files.nameOf(path)!) };
+  if (conflicts.length === 0)
+    return { edits, merged: contested.flatMap(({ path }) => (edits.get(path) ? files.nameOf(path)! : [])) };
   const fix =
     'Ask the user which should win, then pull again with prefer="local" or "remote". The other stays in history.';
   throw new PassError(
     "conflict",
-    `Nothing was pulled, because both sides changed one part of ${quoteSome(conflicts)}.`,
+    `Nothing was pulled: both sides changed one part of ${quoteSome(conflicts)}, or one edited what the other moved or removed.`,
     fix,
   );
 }

@@ -2,8 +2,16 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Side } from "../../entry/merge.ts";
 import { isBlob } from "../../git/commit.ts";
-import { changesBetween, type FileChange } from "../../git/history.ts";
-import { aheadAndBehind, checkOutChanges, checkSigned, holdsBlob, replay, untrackedInTheWay } from "../../git/pull.ts";
+import { changesBetween, commits, type FileChange } from "../../git/history.ts";
+import {
+  aheadAndBehind,
+  checkOutChanges,
+  checkSigned,
+  holdsBlob,
+  replay,
+  untrackedInTheWay,
+  wasRewritten,
+} from "../../git/pull.ts";
 import { gitError, type Repository } from "../../git/repository.ts";
 import { type State, stateOf } from "../../git/state.ts";
 import { status } from "../../git/status.ts";
@@ -82,12 +90,24 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
   const pull = { head: state.head, target: remote };
   if (ahead > 0) {
     const base = (await repository.run(["merge-base", state.head, remote])).trim();
+    const local = await commits(repository, ["--no-merges", "--topo-order", "--reverse", `${remote}..${state.head}`]);
     const changes = {
+      eachLocal: local.flatMap((commit) => commit.files),
       local: await changesBetween(repository, base, state.head),
       remote: await changesBetween(repository, base, remote),
     };
     const { edits, merged } = await mergeTrees(drafting, repository, changes, prefer);
-    pull.target = await replay(repository, state, pull, { edits, message: SUBJECTS.merge() }, work.path);
+    pull.target = await replay(
+      repository,
+      state,
+      { target: remote, local },
+      { edits, message: SUBJECTS.merge() },
+      work.path,
+    );
+    if (await wasRewritten(repository, ref, base))
+      call.warn(
+        "A forced push dropped commits from the remote. They are kept here, and the next push sends them again: ask the user first.",
+      );
     Object.assign(pulled, { merged, outgoing: changes.local.map(({ path }) => path) });
   }
   drafting.journal.pull = pull;

@@ -98,8 +98,8 @@ export class Transactions {
     await work.apply(steps);
   }
 
-  private report<Result>(result: Result, { id }: Journal, added: string[], committed: boolean): Changed<Result> {
-    this.parts.changes.noteOwn(id!);
+  private report<Result>(result: Result, { id, steps }: Journal, added: string[], committed: boolean): Changed<Result> {
+    if (steps.length > 0) this.parts.changes.noteOwn(id!);
     return { ...result, ok: true, committed, change: id!, ...(added.length > 0 && { added_recipients: added }) };
   }
 

@@ -61,6 +61,10 @@ async function bringBack(drafting: Drafting, intent: Intent, step: Step, scratch
   const isExact = drafting.after.digestFor(folder) === step.list || (await drafting.after.suits(old, folder));
   const holder = intent.from ?? name;
   const present = files.hasEntry(holder) ? drafting.relyOn(holder).bytes : old;
+  const standing = { name: holder, read: () => drafting.relyOn(holder) };
+  // What was only moved, or only re-encrypted, has the text that it has now.
+  if (!step.rekeys && files.hasEntry(holder))
+    drafting.watchSites(intent, holder === name ? { name, read } : standing, [standing]);
   if (!isExact) await drafting.noteGain(intent, old);
   else if (!present.equals(old)) await drafting.noteGainBy(intent, present, old);
   return drafting.add(step.path, step.after, isExact ? async () => ({ scratch }) : drafting.reencrypting(name, read));
@@ -89,6 +93,10 @@ export async function draftUndo(drafting: Drafting, id: string | undefined): Pro
     const cause = `Nothing was undone, because of later changes to ${quoteSome(changed)}.`;
     throw new PassError("conflict", cause, "Undo those first, or use history and restore.");
   }
+  if (journal.pull)
+    drafting.call.warn(
+      "This took back a pull. The next push takes those changes back for everyone: ask the user first.",
+    );
   if (entries.length + lists.length < journal.steps.length)
     drafting.call.warn("Files that are not entries were left as they are.");
 

@@ -1,3 +1,4 @@
+import { folderOf, inFolder } from "../../entry/names.ts";
 // The commit messages of this server, which follow those of `pass`, and what history reads back from them.
 import { upFrom } from "../../system/files.ts";
 
@@ -45,8 +46,15 @@ export function namesOnly(subject: string, name: string): boolean {
   return ABOUT_ONE_ENTRY.test(subject.replace(` for ${name}`, " for \0").replace(`Restore ${name} `, "Restore \0 "));
 }
 
-/** The old name of an entry, if this is the message of a move of it or of a folder above it. */
-export function renamedFrom(subject: string, name: string): string | undefined {
-  const target = upFrom(name).find((above) => subject.startsWith("Rename ") && subject.endsWith(` to ${above}.`));
-  return target && subject.slice("Rename ".length, -` to ${target}.`.length) + name.slice(target.length);
+/** The old names that an entry may have had, if this is the message of a move. `pass` also moves into a folder. */
+export function renamedFrom(subject: string, name: string): string[] {
+  return upFrom(name).flatMap((above) => {
+    const ending = [` to ${above}.`, ` to ${above}/.`].find((each) => subject.endsWith(each));
+    if (!ending || !subject.startsWith("Rename ")) return [];
+    const [source, rest] = [
+      subject.slice("Rename ".length, -ending.length).replace(/\/$/, ""),
+      name.slice(above.length),
+    ];
+    return [source + rest, inFolder(folderOf(source), rest.slice(1))];
+  });
 }

@@ -173,7 +173,7 @@ class Timeline {
     const said = renamedFrom(subject, name);
     return same
       ? nameOf(same)
-      : files.map(({ path, from }) => nameOf(from ?? path)).find((removed) => removed === said);
+      : files.map(({ path, from }) => nameOf(from ?? path)).find((removed) => said.includes(removed!));
   }
 
   /** Newest first. Commit times are too coarse to order by, so a backup lies just after the commit that was HEAD then. */
