@@ -6,11 +6,16 @@ import { createServer } from "node:http";
 import { cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { timeBrowser } from "./browser.js";
 import { compare, elapsed, figure, median, printHeading, printRow, sideBySide } from "./measure.js";
 import { BIN, entryName, env, home, makeKey, makeStore, run, serve, URI, write } from "./rig.js";
 
 const { values: options } = parseArgs({
-  options: { sizes: { type: "string", default: "100,1000,10000" }, keys: { type: "string", default: "cv25519,rsa" } },
+  options: {
+    sizes: { type: "string", default: "100,1000,10000" },
+    keys: { type: "string", default: "cv25519,rsa" },
+    parts: { type: "string", default: "overheads,browser,stores" },
+  },
 });
 const SEARCH = { pattern: "user7$", confirm_decrypt_all: true };
 const COLUMNS = ["Work", "Server, ms", "pass, ms", "Ratio", "Private-key operations", "Children", "Peak MB"];
@@ -263,5 +268,8 @@ console.log(`${cpus().length} x ${cpus()[0].model}, Node ${process.version}, ${g
 const sizes = options.sizes.split(",").map(Number);
 const teammate = makeKey("teammate@example.test", "cv25519");
 const keys = options.keys.split(",").map((algorithm) => makeKey(`${algorithm}@example.test`, algorithm));
-await timeOverheads(keys[0], teammate, Math.max(...sizes));
-for (const key of keys) for (const size of sizes) await timeStore(key, teammate, size);
+const isWanted = (part) => options.parts.split(",").includes(part);
+if (isWanted("overheads")) await timeOverheads(keys[0], teammate, Math.max(...sizes));
+keys[0].protect(true);
+if (isWanted("browser")) await timeBrowser(makeStore(keys[0], teammate, Math.min(...sizes)));
+for (const key of isWanted("stores") ? keys : []) for (const size of sizes) await timeStore(key, teammate, size);

@@ -1,4 +1,4 @@
-// Bundles the server and every library that it uses into the one file that `bin` names.
+// Bundles the server and every library that it uses into dist/.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
@@ -23,18 +23,38 @@ const withoutAjv = {
 const BANNER = `#!/bin/sh
 ":" //; [ "$1" = run ] && { sh -c 'kill -HUP $$'; } 2>/dev/null && export UNIX_PASS_MCP_NOHUP=1; exec node -- "$0" "$@"`;
 
+/** Large libraries that few calls need. Each is a file of its own, so that a start does not have to read it. */
+const LATE = {
+  "@zxcvbn-ts/core": "zxcvbn",
+  "@zxcvbn-ts/language-common": "words",
+  tldts: "tldts",
+  "qr/decode.js": "qr",
+};
+const lateLibraries = {
+  name: "late-libraries",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
+      LATE[path] && kind !== "entry-point" ? { path: `./${LATE[path]}.cjs`, external: true } : undefined,
+    );
+  },
+};
+
 const { metafile, outputFiles } = await build({
-  entryPoints: ["src/cli/main.ts"],
-  outfile,
+  entryPoints: {
+    "unix-pass-mcp": "src/cli/main.ts",
+    ...Object.fromEntries(Object.entries(LATE).map(([from, to]) => [to, from])),
+  },
+  outdir: "dist",
+  outExtension: { ".js": ".cjs" },
+  supported: { "dynamic-import": false },
   bundle: true,
   platform: "node",
   target: "node20",
   // As CommonJS, Node's own modules load when they are first used, and its module loader not at all.
   format: "cjs",
   mainFields: ["module", "main"],
-  banner: { js: BANNER },
   legalComments: "none",
-  plugins: [withoutAjv],
+  plugins: [withoutAjv, lateLibraries],
   metafile: true,
   write: false,
   logLevel: "warning",
@@ -43,7 +63,10 @@ const { metafile, outputFiles } = await build({
 const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
 rmSync("dist", { recursive: true, force: true });
 mkdirSync("dist");
-writeFileSync(outfile, outputFiles[0].text.replace(/[\x80-\uffff]/g, escaped), { mode: 0o755 });
+for (const { path, text } of outputFiles) {
+  const [start, mode] = path.endsWith(outfile) ? [`${BANNER}\n`, 0o755] : ["", 0o644];
+  writeFileSync(path, start + text.replace(/[\x80-\uffff]/g, escaped), { mode });
+}
 
 const mit = (credit) => `${credit}\n\n${/Permission is hereby.*/s.exec(readFileSync("LICENSE", "utf8"))[0].trim()}`;
 
@@ -67,8 +90,10 @@ function notice(folder) {
   return [`== ${name} ${version} (${license}) ==`, ...texts].join("\n\n");
 }
 
-const bundled = Object.entries(metafile.outputs[outfile].inputs).flatMap(([path, { bytesInOutput }]) =>
-  bytesInOutput > 0 ? (/^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []) : [],
-);
+const bundled = Object.values(metafile.outputs)
+  .flatMap(({ inputs }) => Object.entries(inputs))
+  .flatMap(([path, { bytesInOutput }]) =>
+    bytesInOutput > 0 ? (/^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []) : [],
+  );
 const notices = [...new Set(bundled)].sort().map(notice);
 writeFileSync("dist/THIRD-PARTY-NOTICES.txt", `The bundle includes these libraries.\n\n${notices.join("\n\n")}\n`);

@@ -7,6 +7,7 @@ has() {
   case $1 in
     pass-otp) PASSWORD_STORE_DIR=/nonexistent pass otp --help >/dev/null 2>&1 ;;
     gpg) command -v gpg >/dev/null && command -v gpg-agent >/dev/null ;;
+    chromium) command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ;;
     *) command -v "$1" >/dev/null ;;
   esac
 }

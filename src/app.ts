@@ -1,3 +1,4 @@
+import type { Browser } from "./browser/browser.ts";
 import { Agent } from "./gpg/agent.ts";
 import { GpgCipher } from "./gpg/cipher.ts";
 import { Decrypter } from "./gpg/decrypt.ts";
@@ -20,6 +21,8 @@ export interface App {
   programs: Programs;
   vault: Vault;
   grants: Grants;
+  /** Only for the `browser` command. */
+  browser?: Browser | undefined;
 }
 
 /** All below the vault. It starts no process and writes no file. Seals and grants are for a model only. */

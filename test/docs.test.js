@@ -34,12 +34,13 @@ function section(tool) {
     return `| ${code(key)} | ${typeOf(schema)} | ${inputSchema.required?.includes(key) ? "required" : fallback} | ${schema.description ?? ""} |`;
   });
   const { gate } = EFFECTS[tool.effect];
+  const place = ["fills", "saves"].includes(tool.effect) ? " Only with [the browser](browser.md)." : "";
   const condition = ["http", "command"].includes(gate)
     ? ` Listed when there is a grant of kind ${code(gate)}.`
     : ` Needs the ${gate} gate.`;
   return [
     `### ${name}`,
-    `${description}${gate ? condition : ""}${_meta?.sensitive ? " Sensitive." : ""}`,
+    `${description}${gate ? condition : ""}${place}${_meta?.sensitive ? " Sensitive." : ""}`,
     ...(rows.length > 0 ? [["| Argument | Type | Default | |", "|---|---|---|---|", ...rows].join("\n")] : []),
     `Result: ${keysOf(outputSchema).join(", ")}.`,
   ].join("\n\n");

@@ -143,7 +143,8 @@ test.for([...cases, ...PULLS])("%$ $tool, with git: $git", { timeout: 1_800_000 
     const { answer } = await interrupt(world, fault, tool, args);
     const interrupted = contents(world, known);
     for (const [path, value] of Object.entries(interrupted)) {
-      if (/\.gpg(-id)?$/.test(path)) expect([before[path], after[path]], `${fault}: ${path}`).toContain(value);
+      if (/^(?!\.unix-pass-mcp).*\.gpg(-id)?$/.test(path))
+        expect([before[path], after[path]], `${fault}: ${path}`).toContain(value);
     }
     if (answer) expect(interrupted, `${fault}: ${JSON.stringify(answer)}`).toEqual(answer.error ? before : after);
     if (git) expect(world.git("ls-files", "--others"), fault).not.toContain("unix-pass-mcp");

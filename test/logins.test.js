@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { getDomain } from "tldts";
 import { describe, expect, test } from "vitest";
-import { fieldValues, parseBody, password } from "../src/entry/body.ts";
+import { fieldValues, mayHaveOtherPassword, parseBody, password } from "../src/entry/body.ts";
 import { applyEdit } from "../src/entry/edit.ts";
 import { bestFit, loginOf, parseAddress } from "../src/entry/login.ts";
 import { otpCode } from "../src/entry/otp.ts";
@@ -48,6 +48,17 @@ describe("sites", () => {
     ["employer.test/gmail.com", "login: a", "", "", "employer.test gmail.com"],
     ["employer.test/gmail.com", "login: a\nurl: https://mail.gmail.com", "gmail.com", "", "employer.test"],
     ["forum.test/john.dev", "login: john.dev@example.test", "forum.test", "", "john.dev"],
+    ["bank.test/ann.li/password", "login: ann.li", "bank.test", "", "ann.li"],
+    ["github/alice.dev", "site: https://github.com", "", "", "alice.dev"],
+    ["gitlab/bob.dev", "https://gitlab.com", "", "", "bob.dev"],
+    ["a.test/me", "https://help.b.test\nlink: see the wiki\nurl: http://", "a.test", "", "b.test"],
+    [
+      "x",
+      "url: https://a.test/in?from=https://b.test,https://c.test\nurl: d.test (work), e.test",
+      "a.test d.test e.test",
+      "",
+      "c.test",
+    ],
     ["forum.test/john.doe", "login: jd", "forum.test", "", "john.doe"],
   ])("%s with %j", (name, fields, ...lists) => {
     for (const [index, expected] of ["own", "subdomain", "none"].entries()) {
@@ -97,6 +108,8 @@ describe("a labelled password", () => {
     ["\ufeffurl: a.test\npass: old\n", "old"],
     ["---\nlogin: a\npassword: old\n", "old"],
     ["old\npassword: other\n", "old"],
+    ["User name: a\nPasswd: old\n", "old"],
+    ["user:old\nsecret: other\n", "user:old"],
     ["my key: old\npassword: other\n", "my key: old"],
     ["token: old\nsecret: other\n", "token: old"],
   ])("%j is read, and rotated in place", (text, old) => {
@@ -115,7 +128,22 @@ describe("a labelled password", () => {
   });
 });
 
+test.each(["login: a\nurl: a.test\n", "https://a.test\npassword: old\n", "---\npass: old\n"])(
+  "%j reads two ways, and is not rotated",
+  (text) => {
+    expect(mayHaveOtherPassword(body(text))).toBe(true);
+    expect(() => edit(text, { password: "new" })).toThrow("looks like a field");
+  },
+);
+
 describe("a field of several lines", () => {
+  test("that quotes a seed does not replace the entry's own", () => {
+    const quoting = edit(`pw\ntotp: ${SEED}\n`, {
+      set: { note: "old phone:\notpauth://totp/x?secret=JBSWY3DPEHPK3PXP" },
+    });
+    expect(otpCode(body(quoting), 0)).toMatchObject({ code: otpCode(body(URI), 0).code });
+  });
+
   test("is read and removed whole", () => {
     const text = "pw\nnote: |\n  one\n\n    two\nfolded: >\r\n a\r\n b\r\nk: |\n";
     expect(["note", "folded", "k"].map((key) => fieldValues(body(text), key)[0])).toEqual(["one\n\n  two", "a b", "|"]);

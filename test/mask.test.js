@@ -1,8 +1,10 @@
+import { execFileSync } from "node:child_process";
+import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MASK, Masker } from "../src/handoff/mask.ts";
+import { MASK, Masker, Secrets } from "../src/handoff/mask.ts";
 import { encodings } from "./support/destination.js";
-import { TEST_SEED } from "./support/random.js";
+import { seeded, TEST_SEED } from "./support/random.js";
 
 fc.configureGlobal({ seed: TEST_SEED, numRuns: 150 });
 const secret = fc
@@ -10,7 +12,7 @@ const secret = fc
   .map((text) => `s${text}e`);
 
 function masked(values, ...chunks) {
-  const masker = new Masker(values);
+  const masker = new Masker(new Secrets(values));
   return Buffer.concat([...chunks.map((chunk) => masker.push(Buffer.from(chunk))), masker.end()]).toString();
 }
 
@@ -61,7 +63,7 @@ test("output is held back only while it can be the start of a value", () => {
   const value = "secret-0123456789";
   const harmless = fc.string({ unit: fc.constantFrom(...Array.from("secrt-07 \n{}")), maxLength: 12 });
   const prompt = fc.property(harmless, fc.nat(value.length - 1), (text, length) => {
-    const masker = new Masker([value]);
+    const masker = new Masker(new Secrets([value]));
     expect(masker.push(Buffer.from(`${text}\n${value.slice(0, length)}`)).toString()).toBe(`${text}\n`);
     expect(masker.push(Buffer.from("!")).toString()).toBe(`${value.slice(0, length)}!`);
   });
@@ -72,5 +74,72 @@ test("values that overlap are masked whole, and other bytes pass unchanged", () 
   expect(masked(["abcdef", "defghi", "abc"], "<abcd", "efghi>")).toBe(`<${MASK}>`);
   expect(masked([" padded "], "[padded]")).toBe(`[${MASK}]`);
   const bytes = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
-  expect(new Masker(["a-long-value"]).push(bytes)).toEqual(bytes);
+  expect(new Masker(new Secrets(["a-long-value"])).push(bytes)).toEqual(bytes);
+});
+
+test("a thousand generated passwords come out of no usual printer readable, also nested two deep", () => {
+  const { below } = seeded("printers");
+  const passwords = Array.from({ length: 1000 }, () =>
+    String.fromCharCode(...Array.from({ length: 12 + below(14) }, () => 33 + below(94))),
+  );
+  const each =
+    (program, ...args) =>
+    (lines) =>
+      execFileSync(program, args, {
+        input: `${lines.join("\n")}\n`,
+        env: { PATH: process.env.PATH },
+        maxBuffer: 2 ** 26,
+      })
+        .toString()
+        .split("\n")
+        .slice(0, -1);
+  const shell = (name, body) =>
+    each(name, ...(name === "bash" ? ["--norc"] : []), "-c", `while IFS= read -r V; do ${body}; done 2>&1`);
+  const python = (expression) =>
+    each(
+      "python3",
+      "-c",
+      `import sys, html, json, shlex, urllib.parse\nfor v in sys.stdin.read().splitlines(): print(${expression})`,
+    );
+  const printers = [
+    ...[
+      "printf '%q\\n' \"$V\"",
+      "declare -p V",
+      '{ set -x; : "$V"; { set +x; } 2>/dev/null; }',
+      "printf '%q\\n' \"$V\"$'\\t'",
+    ].map((body) => shell("bash", body)),
+    (lines) => shell("sh", "export V; export -p")(lines).filter((line) => line.startsWith("export V=")),
+    ...["repr(v)", "repr(v.encode())", "shlex.quote(v)", "html.escape(v)", "urllib.parse.quote_plus(v)"].map(python),
+    ...["@json", "@sh", "@html", "@uri", "[.] | @csv"].map((filter) => each("jq", "-Rr", filter)),
+    (lines) => lines.map((line) => inspect(line)),
+    (lines) =>
+      lines.map((line) => line.replace(/[\W_]/g, (char) => `&#${String(char.charCodeAt(0)).padStart(3, "0")};`)),
+    (lines) =>
+      lines.map((line) => line.replace(/[\W_]/g, (char) => `\\x${char.charCodeAt(0).toString(16).padStart(2, "0")}`)),
+  ];
+  const once = printers.map((print) => print(passwords));
+  // Each password goes through every printer, and then through one more.
+  const twice = printers.map((print, outer) =>
+    print(passwords.map((_, index) => once[(index + outer) % once.length][index])),
+  );
+  for (const [index, password] of passwords.entries()) {
+    const secrets = new Secrets([password]);
+    for (const lines of [...once, ...twice])
+      if (!secrets.mask(lines[index]).includes(MASK)) expect.fail(`${password} in ${lines[index]}`);
+  }
+});
+
+test.each([
+  ["left'Right+9xyz", "left&#039;Right&#43;9xyz"],
+  ["left'Right+9xyz", "left&apos;Right&plus;9xyz"],
+  ["left'Right+9xyz", "left%2527Right%252B9xyz"],
+  ["left'Right+9xyz", "left'Ri\x1b[01;31m\x1b[Kgh\x1b[m\x1b[Kt+9xyz"],
+  ["pässwörd-9", "p\\303\\244ssw&#xF6;rd-9"],
+  ["pässwörd-9", Buffer.from("pässwörd-9", "utf16le").subarray(0, -1)],
+])("%j is masked in %j", (value, output) => expect(masked([value], output)).toBe(MASK));
+
+test("a short or a public value is left alone inside another word", () => {
+  const secrets = new Secrets(["app"]);
+  secrets.add("postgres", { isPublic: true });
+  expect(secrets.mask("happy postgresql app=postgres a%3Dapp")).toBe(`happy postgresql ${MASK}=${MASK} a%3D${MASK}`);
 });

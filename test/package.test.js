@@ -22,8 +22,9 @@ test("the packed tarball installs offline, holds only what it should, and serves
   const files = readdirSync(installed, { recursive: true }).filter((path) => !/^docs\b|^[A-Z]+\.md$/.test(path));
   expect(files.sort((a, b) => a.localeCompare(b))).toEqual([
     "dist",
+    "dist/qr.cjs",
     "dist/THIRD-PARTY-NOTICES.txt",
-    "dist/unix-pass-mcp.cjs",
+    ...["tldts", "unix-pass-mcp", "words", "zxcvbn"].map((name) => `dist/${name}.cjs`),
     "LICENSE",
     "package.json",
   ]);

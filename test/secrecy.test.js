@@ -161,7 +161,7 @@ test("a secret shows only in results marked sensitive", async () => {
     examine: (text, result, call) => expect(result.sensitive ? [] : leaksIn(text), call).toEqual([]),
   });
   expect(server.tools.filter(({ name }) => !outcomes.has(`${name} worked`)).map(({ name }) => name)).toEqual([]);
-  expect(outcomes.size).toBeGreaterThan(2 * server.tools.length - 6);
+  expect(outcomes.size).toBeGreaterThan(1.8 * server.tools.length);
 });
 
 test("under a scope, nothing outside it is named, read or changed", async () => {

@@ -110,7 +110,7 @@ describe("bad input", () => {
     for (const bad of [
       { password: "a\rb" },
       { password: "\ud800" },
-      { password: "", fields: { k: "a\nb" } },
+      { password: "", fields: { k: "a\rb" } },
       { password: "", fields: { "a:b": "" } },
     ]) {
       await error("invalid_argument", "insert", { name: "x", ...bad });

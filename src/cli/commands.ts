@@ -17,6 +17,11 @@ const OPTIONS = {
     seal: { type: "string", multiple: true, value: "GLOBS", help: "Let these entries be used but never shown" },
     ask: { type: "string", multiple: true, value: "GLOBS", help: "Ask before these entries are shown" },
     name: { type: "string", value: "NAME", help: "Call the server this, for a second store (default pass)" },
+    browser: {
+      type: "string",
+      value: "SERVER",
+      help: "Add a browser, playwright or chrome-devtools, and seal the scope",
+    },
     grants: { type: "string", value: "FILE", help: "Use this grants file" },
     "allow-writes": { type: "boolean", help: "Open the write gate" },
     "allow-destructive": { type: "boolean", help: "Open the write and destructive gates (rm, init, reencrypt)" },
@@ -50,6 +55,13 @@ export const COMMANDS: Record<string, Command> = {
       "HOST is claude-code, claude-desktop, codex, cursor or vscode.\nRun it where `pass` works: it copies the variables that hosts strip.",
     options: OPTIONS.config,
     load: () => import("./config.ts"),
+  },
+  browser: {
+    summary: "Serve the store together with a browser that it fills logins into",
+    operands: "-- COMMAND...",
+    details: "COMMAND starts @playwright/mcp or chrome-devtools-mcp. Your host runs this: see `config --browser`.",
+    options: {},
+    load: () => import("./browser.ts"),
   },
   doctor: {
     summary: "Check the set-up and say how to fix it",

@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { type App, buildApp } from "../app.ts";
-import { invalid } from "../system/errors.ts";
+import { findBrowser, SERVERS } from "../browser/servers.ts";
+import { invalid, misconfigured } from "../system/errors.ts";
 import { DESKTOP_VARIABLES, REMOTE_VARIABLES } from "../system/programs.ts";
 import { type Environment, expandPath } from "../system/settings.ts";
 import { printable } from "../system/text.ts";
@@ -23,7 +24,7 @@ function environmentFor(options: OptionsOf<"config">): Environment {
   for (const [name, isOpen] of Object.entries(gates)) env[name] = isOpen ? "1" : "";
   const chosen = {
     PASS_MCP_ALLOWED_PATHS: options.scope?.join(),
-    PASS_MCP_SEALED_PATHS: options.seal?.join(),
+    PASS_MCP_SEALED_PATHS: options.seal?.join() ?? (options.browser && "*"),
     PASS_MCP_ASK_PATHS: options.ask?.join(),
     PASS_MCP_GRANTS: options.grants,
   };
@@ -47,6 +48,24 @@ function launchEnvironment({ settings, programs }: App): Record<string, string> 
     else if (SETTINGS.test(name) || COPIED.includes(name)) env[name] = value;
   }
   return env;
+}
+
+/** Starts the tested version of a browser's server behind ours. Hosts strip the PATH that would find it and the browser. */
+function withBrowser({ command, args, env }: Launch, kind: string, { programs, settings }: App): Launch {
+  if (!Object.hasOwn(SERVERS, kind)) throw invalid(`--browser takes ${Object.keys(SERVERS).join(" or ")}.`);
+  const [npx, browser] = [programs.find("npx"), findBrowser(programs, settings.env.PASS_MCP_BROWSER_PROGRAM)];
+  if (!npx || !browser)
+    throw misconfigured(
+      `${npx ? "No Chrome or Chromium" : "No npx"} was found.`,
+      "Install it, or name a browser in PASS_MCP_BROWSER_PROGRAM.",
+    );
+  const flags = [...SERVERS[kind]!.pinned, ...(programs.hasDesktop ? [] : ["--headless"])];
+  const PATH = [...new Set([...env.PATH!.split(":"), dirname(command)])].join(":");
+  return {
+    command,
+    args: [...args, "browser", "--", npx, "--yes", ...flags],
+    env: { ...env, PATH, PASS_MCP_BROWSER_PROGRAM: browser },
+  };
 }
 
 /** A seal that the host rewrites would silently seal nothing. */
@@ -88,11 +107,14 @@ export async function main(options: OptionsOf<"config">, [name = ""]: string[]):
   const command =
     linked && realpathSync(linked) === process.execPath && !linked.includes("multishell") ? linked : process.execPath;
   const host = HOSTS[name]!;
-  const launch = { command, args: [script], env: launchEnvironment(app) };
+  const plain = { command, args: [script], env: launchEnvironment(app) };
+  const launch = options.browser === undefined ? plain : withBrowser(plain, options.browser, app);
   if (host.interpolates) refusePlaceholders(launch, name);
   console.error(host.where);
   console.log(host.snippet(launch, serverName));
   if (script.includes("/_npx/")) console.error("This copy lies in npx's cache, which npm may clear. Install it.");
   for (const note of await notesOn(app.settings.env)) console.error(printable(note));
+  if (options.browser)
+    console.error("In its browser it can sign in unseen, with each entry at that entry's own sites.");
   return 0;
 }

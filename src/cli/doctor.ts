@@ -1,4 +1,6 @@
-import { buildApp } from "../app.ts";
+import { type App, buildApp } from "../app.ts";
+import { findBrowser } from "../browser/servers.ts";
+import { uncancellable } from "../system/call.ts";
 import { problemOf } from "../system/errors.ts";
 import { printable } from "../system/text.ts";
 import type { Verdict } from "../vault/results.ts";
@@ -14,11 +16,29 @@ interface Row {
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
 
+/** The browser is optional, so its absence is a problem only if one is named. */
+async function checkBrowser({ programs, settings }: App): Promise<Verdict> {
+  const wanted = settings.env.PASS_MCP_BROWSER_PROGRAM;
+  const program = findBrowser(programs, wanted);
+  const outcome = program
+    ? await programs.run({ program, args: ["--version"] }, uncancellable()).catch(() => undefined)
+    : undefined;
+  const version = /^.*(Chrom|Edge|Brave).*/.exec(outcome?.stdout.toString() ?? "")?.[0].trim();
+  const problem = {
+    cause: "The browser is missing, or is no Chrome or Chromium.",
+    fix: "Correct PASS_MCP_BROWSER_PROGRAM.",
+    fatal: false,
+  };
+  const summary = version ?? "none found; only `config --browser` needs Chrome or Chromium";
+  return { topic: "browser", summary, problems: (wanted || program) && !version ? [problem] : [] };
+}
+
 async function verdicts(): Promise<Verdict[]> {
   try {
-    const { vault } = await buildApp(process.env, "person");
-    const { diagnose } = vault.reach("administers");
-    return await diagnose(async (report) => (await buildApp(process.env, "model")).grants.check(report));
+    const app = await buildApp(process.env, "person");
+    const { diagnose } = app.vault.reach("administers");
+    const own = diagnose(async (report) => (await buildApp(process.env, "model")).grants.check(report));
+    return (await Promise.all([own, checkBrowser(app)])).flat();
   } catch (error) {
     return [{ topic: "settings", summary: undefined, problems: [problemOf(error, true)] }];
   }

@@ -17,6 +17,7 @@ async function main([first, ...rest]: string[]): Promise<number> {
   if (first === undefined) return (await import("./serve.ts")).serveStore(process.env);
   if (["--help", "-h", "help"].includes(first)) return print(MAIN_HELP);
   if (["--version", "-V"].includes(first)) return print(version);
+  if (first === "--relay") return (await import("../browser/relay.ts")).runRelay(rest);
   if (first === "--demo" && rest.length > 0) throw usageError("--demo takes no arguments.");
   if (first === "--demo") return (await import("./demo.ts")).serveDemo();
   if (!Object.hasOwn(COMMANDS, first)) throw usageError(`${quote(first)} is not a command here.`);

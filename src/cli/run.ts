@@ -3,7 +3,7 @@ import { constants } from "node:os";
 import type { Readable, Writable } from "node:stream";
 import { buildApp } from "../app.ts";
 import { parseEnvFile } from "../handoff/env-file.ts";
-import { Masker } from "../handoff/mask.ts";
+import { Masker, type Secrets } from "../handoff/mask.ts";
 import { Filler, hasBareReference, parseTemplate, referencesIn, type Template } from "../handoff/references.ts";
 import { errno, invalid, PassError, toPassError } from "../system/errors.ts";
 import { cannotStart, start } from "../system/process.ts";
@@ -44,9 +44,9 @@ function templatesIn(env: NodeJS.ProcessEnv): [string, Template][] {
   });
 }
 
-function relay(from: Readable | null, to: Writable, values: string[], wasCut: Promise<boolean>): void {
+function relay(from: Readable | null, to: Writable, secrets: Secrets, wasCut: Promise<boolean>): void {
   if (!from) return;
-  const masker = new Masker(values);
+  const masker = new Masker(secrets);
   from.on("data", (chunk: Buffer) => {
     if (!to.write(masker.push(chunk))) from.pause();
   });
@@ -62,14 +62,14 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   const env: NodeJS.ProcessEnv = Object.assign({}, process.env, ...(options["env-file"] ?? []).map(readEnvFile));
   const templates = templatesIn(env);
   const references = referencesIn(templates.map(([, template]) => template));
-  const values = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
+  const secrets = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
     const filler = await Filler.open(app.vault.reach("uses", call), references, program);
     for (const [variable, template] of templates) env[variable] = about(variable, () => filler.fill(template));
-    return filler.values;
+    return filler.secrets;
   });
 
   // Unlike the server's children, this one is the user's own: it keeps their terminal and has no deadline.
-  const output = options["no-mask"] || values.length === 0 ? "inherit" : "pipe";
+  const output = options["no-mask"] || secrets.isEmpty ? "inherit" : "pipe";
   const pipes = output === "pipe" ? await app.programs.outputPipes() : undefined;
   const ignoresHangups = env[NOHUP] !== undefined;
   delete env[NOHUP];
@@ -77,8 +77,8 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   const outputs = pipes?.map(({ descriptor }) => descriptor) ?? ([output, output] as const);
   const child = start(file!, rest, { env, stdio: ["inherit", ...outputs, ...inherited] }, [...outputs]);
   const wasCut = new Promise<boolean>((resolve) => child.on("exit", (status) => resolve(status === null)));
-  relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, values, wasCut);
-  relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, values, wasCut);
+  relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, secrets, wasCut);
+  relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, secrets, wasCut);
   const forward = (signal: NodeJS.Signals): void => {
     // A terminal has already sent these to the child.
     if (!(process.stdin.isTTY && ["SIGINT", "SIGQUIT"].includes(signal))) child.kill(signal);

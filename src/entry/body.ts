@@ -35,6 +35,7 @@ export interface Body {
 }
 
 export const MAX_KEY_BYTES = 256;
+const PASSWORD_LABELS = ["password", "pass", "passwd", "secret"];
 const BOM = "\xef\xbb\xbf";
 export const URI_LINE = /^[ \t]*(otpauth|steam):\/\//i;
 /** The iOS app writes a value of several lines below such a line, indented. After `>` they are joined by spaces. */
@@ -124,12 +125,12 @@ function cutFrom(first: number, lines: string[], hasHeaders: boolean): Omit<Part
 }
 
 function identifiesLogin(line: string): boolean {
-  return [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(keyOf(line) ?? ""));
+  return /^[^:]*: /.test(line) && [...USERNAME_FIELDS, ...SITE_FIELDS, "site"].includes(fold(keyOf(line) ?? ""));
 }
 
-/** The labels that the password may stand under, given line 1. Below a user or a site, the apps' other two count. */
+/** The labels that the password may stand under, given line 1. Below a user or a site, the apps' other ones count. */
 function passwordLabels(firstLine: string): string[] {
-  if (identifiesLogin(firstLine)) return ["password", "pass", "secret"];
+  if (identifiesLogin(firstLine)) return PASSWORD_LABELS;
   return /^---\s*$/.test(firstLine) || isWellKnownLabel(keyOf(firstLine) ?? "") ? ["password"] : [];
 }
 
@@ -233,9 +234,21 @@ export function password(body: Body, decode = toText): string {
   return passwordLine(body) === undefined ? "" : decode(body.firstLine);
 }
 
-/** Whether line 1 counts as the password, though it looks like a user or a site. */
+/** Whether line 1 counts as the password, though it looks like a user, a site or the start of YAML. */
 export function hasFieldForPassword(body: Body): boolean {
-  return !body.passwordField && identifiesLogin(body.firstLine);
+  const isLabelled = (): boolean => PASSWORD_LABELS.some((label) => fieldsNamed(body, label).length > 0);
+  return (
+    !body.passwordField &&
+    (identifiesLogin(body.firstLine) || (/^(---\s*$|https?:\/\/)/.test(body.firstLine) && isLabelled()))
+  );
+}
+
+/** Whether another app could take something else for the password. */
+export function mayHaveOtherPassword(body: Body): boolean {
+  if (hasFieldForPassword(body) || (!body.passwordField && /^(pass|passwd|secret): /i.test(body.firstLine)))
+    return true;
+  const others = /^password *:/im.test(body.raw) ? fieldsNamed(body, "password") : [];
+  return others.some((field) => valueAt(body, field, lossyText) !== password(body, lossyText));
 }
 
 /** Each key once, as first spelled. */

@@ -1,10 +1,11 @@
 import { dump } from "js-yaml";
-import { invalid, type PassError, tooLarge } from "../system/errors.ts";
+import { invalid, PassError, tooLarge } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
 import type { Body, Span } from "./body.ts";
 import {
   fieldsNamed,
   fieldValues,
+  hasFieldForPassword,
   hasValidYaml,
   lossyText,
   MAX_KEY_BYTES,
@@ -38,6 +39,8 @@ export function checkEdit({ set = {}, unset = [], otpUri }: Edit): void {
   }
   for (const [key, value] of Object.entries(set)) {
     if (/\r(?!\n)/.test(value)) throw invalid("A value holds a carriage return by itself.", "End its lines with LF.");
+    if (/^\s*[ \t]\S.*\n\s*\S/.test(value))
+      throw invalid("A value of several lines starts with an indent, which would be lost.", "Take it away.");
     if (meansSeed(key)) toOtpUri(value);
   }
   if (otpUri !== undefined) toOtpUri(otpUri);
@@ -118,6 +121,14 @@ function setSeed(body: Body, given: string): Body {
 }
 
 function setPassword(body: Body, value: string): Body {
+  if (hasFieldForPassword(body)) {
+    const fix = "Write the whole entry with insert_multiline, with the password on line 1.";
+    throw new PassError(
+      "ambiguous",
+      "Line 1 of this entry looks like a field, which a new password would replace.",
+      fix,
+    );
+  }
   let edited: Body;
   if (body.hasHeaders || body.passwordField) edited = setField(body, body.passwordField?.key ?? "Password", value);
   else if (passwordLine(body) === undefined) edited = insert(body, 0, value);

@@ -1,7 +1,7 @@
 import { fold } from "../system/text.ts";
 
 /** In order of preference. */
-export const USERNAME_FIELDS = "login username user email mail e-mail account handle identity".split(" ");
+export const USERNAME_FIELDS = "login,username,user name,user,email,mail,e-mail,account,handle,identity".split(",");
 /** The Android app takes these for the user too, but they often mean something else. */
 export const LOOSE_USERNAME_FIELDS = ["id", "name"];
 export const SITE_FIELDS = ["url", "website", "uri", "link"];

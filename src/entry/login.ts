@@ -10,7 +10,7 @@ export * from "./sites.ts";
 export interface Login {
   sites: Site[];
   username: string | null;
-  /** The hosts in a name that reads two ways. None of them is served. */
+  /** The hosts of an entry that reads two ways. None of them is served. */
   unclear: Site[];
 }
 
@@ -20,10 +20,25 @@ function valuesOf(body: Body | undefined, labels: string[]): string[] {
 }
 
 /** A field may list several, and a remark may follow one. Importers also write the IDs of phone apps there. */
-function urlsOf(body: Body | undefined): string[] {
-  const items = valuesOf(body, SITE_FIELDS).flatMap((value) => value.split(/\n|[,; ]+(?=https?:\/\/)/i));
-  const urls = items.map((item) => item.replace(/^\s*(- +)?["'<]?|["'>]?\s*$/g, "").replace(/^(\S+:\/\/\S+) .*/, "$1"));
-  return urls.filter((url) => url && !/^(android|ios)(app)?:/i.test(url));
+function urlsIn(values: string[]): string[] {
+  const items = values.flatMap((value) => value.split(/\n|[,;] +| +(?=https?:\/\/)/i));
+  const urls = items.map((item) =>
+    item.replace(/^\s*(- +)?["'<]?|["'>]?\s*$/g, "").replace(/^(\S+:\/\/\S+) .*| \(.*/, "$1"),
+  );
+  return urls.filter((url) => /\S\.\S|:\/\/\S|localhost/.test(url) && !/^(android|ios)(app)?:/i.test(url));
+}
+
+/** The Android app can file a login as `USER/password`. */
+function partsOf(name: string): string[] {
+  return name.replace(/\/password$/, "").split("/");
+}
+
+/** Sites that the entry mentions outside its url fields, and which a host in its name should then agree with. */
+function mentionedSites(parts: string[], body: Body | undefined): Site[] {
+  const lines = siteInName(parts.at(-1)!)
+    ? (body?.lines.slice(1).filter((line) => /^https?:\/\/\S+\s*$/.test(line)) ?? [])
+    : [];
+  return urlsIn([...valuesOf(body, ["site", "launch"]), ...lines]).flatMap((url) => siteInUrl(url) ?? []);
 }
 
 /** A test for text that holds the first label of a host's domain as a whole word, as `Amazon Prime` does. */
@@ -46,10 +61,10 @@ function readName(parts: string[], user: string | undefined): Pick<Login, "sites
   return isUser ? { sites: [folder], unclear: [] } : { sites: [], unclear: [folder, leaf] };
 }
 
-/** A file's name is a user only under a folder that names the site. The Android app can file it as `USER/password`. */
-function userInName(parts: string[], sites: Site[]): string | undefined {
+/** A file's name is a user only under a folder that names the site.  */
+function userInName(path: string[], sites: Site[]): string | undefined {
   const tests = sites.map(({ host }) => titleTest(host));
-  const path = parts.at(-1) === "password" ? parts.slice(0, -1) : parts;
+
   const [leaf = "", own] = [path.at(-1), siteInName(path.at(-1) ?? "")];
   if (own && sites.some(({ host }) => domainOf(host) === domainOf(own.host))) return undefined;
   return path.slice(0, -1).some((folder) => tests.some((test) => test(folder))) ? leaf : undefined;
@@ -57,19 +72,20 @@ function userInName(parts: string[], sites: Site[]): string | undefined {
 
 /** With no body, what the name says by itself. */
 export function loginOf(name: string, body: Body | undefined): Login {
-  const [parts, urls, [user]] = [name.split("/"), urlsOf(body), valuesOf(body, USERNAME_FIELDS)];
-  const written = urls.flatMap((url) => siteInUrl(url) ?? []);
-  const named = readName(parts, user);
-  const isAgreed = ({ host }: Site): boolean => written.some((site) => domainOf(site.host) === domainOf(host));
-  const sites = urls.length === 0 ? named.sites : [...written, ...[...named.sites, ...named.unclear].filter(isAgreed)];
+  const [parts, urls, [user]] = [partsOf(name), urlsIn(valuesOf(body, SITE_FIELDS)), valuesOf(body, USERNAME_FIELDS)];
+  const told = urls.length > 0 ? urls.flatMap((url) => siteInUrl(url) ?? []) : mentionedSites(parts, body);
+  const isAgreed = ({ host }: Site): boolean => told.some((site) => domainOf(site.host) === domainOf(host));
+  let { sites, unclear } = readName(parts, user);
+  if (urls.length > 0) [sites, unclear] = [[...told, ...[...sites, ...unclear].filter(isAgreed)], []];
+  else if (told.length > 0 && !sites.some(isAgreed)) [sites, unclear] = [[], [...sites, ...unclear, ...told]];
   const username = user ?? userInName(parts, sites) ?? valuesOf(body, LOOSE_USERNAME_FIELDS)[0] ?? null;
-  return { sites, username, unclear: urls.length === 0 ? named.unclear : [] };
+  return { sites, username, unclear };
 }
 
 /** Whether an entry could gain a site by this change of name. If not, it need not be opened. */
 export function mayGainByName(from: string, to: string): boolean {
   const hostsIn = (name: string): string[] =>
-    name.split("/").flatMap((part, index, all) => (siteInName(part) ? `${part} ${index === all.length - 1}` : []));
+    partsOf(name).flatMap((part, index, all) => (siteInName(part) ? `${part} ${index === all.length - 1}` : []));
   return hostsIn(to).length > 0 && hostsIn(to).join("/") !== hostsIn(from).join("/");
 }
 

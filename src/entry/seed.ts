@@ -29,8 +29,11 @@ export function looksLikeSeed(value: string): boolean {
 /** Everywhere that a seed stands. Bare URIs come first, because `pass otp` reads only those. */
 export function seedSpans(body: Body): Span[] {
   const bare: Span[] = [];
+  // One that is quoted in another field's lines is that field's text.
+  const blocks = body.fields.filter(({ start, end }) => end > start + 1 && start < body.yamlMarker);
+  const isQuoted = (index: number): boolean => blocks.some(({ start, end }) => start < index && index < end);
   body.lines.forEach((line, start) => {
-    if (URI_LINE.test(line)) bare.push({ start, end: start + 1 });
+    if (URI_LINE.test(line) && !isQuoted(start)) bare.push({ start, end: start + 1 });
   });
   const labelled = body.fields.filter((field) => SEED_FIELDS.includes(fold(field.key)));
   const sure = labelled.filter((field) => looksLikeSeed(valueAt(body, field, lossyText)));

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Call } from "../system/call.ts";
 import { KIB } from "../system/text.ts";
-import { Masker } from "./mask.ts";
+import { Masker, type Secrets } from "./mask.ts";
 
 const MAX_CAPTURED_BYTES = 256 * KIB;
 
@@ -11,8 +11,8 @@ export class Capture {
   private readonly chunks: Buffer[] = [];
   private size = 0;
 
-  constructor(values: readonly string[]) {
-    this.masker = new Masker(values);
+  constructor(secrets: Secrets) {
+    this.masker = new Masker(secrets);
   }
 
   get isFull(): boolean {

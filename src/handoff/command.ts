@@ -1,32 +1,25 @@
-import { runInNewContext } from "node:vm";
 import type { Call } from "../system/call.ts";
 import { hasCode, misconfigured, PassError } from "../system/errors.ts";
 import { statOf } from "../system/files.ts";
+import { matchesWhole } from "../system/patterns.ts";
 import type { Programs } from "../system/programs.ts";
 import { quote } from "../system/text.ts";
 import { Capture } from "./capture.ts";
-import { type CommandGrant, PLACEHOLDER, wholeMatch } from "./grant-schema.ts";
+import { type CommandGrant, PLACEHOLDER } from "./grant-schema.ts";
 import { type CommandResult, notGranted } from "./messages.ts";
 import type { Filler } from "./references.ts";
 
 const MAX_PARAMETER_LENGTH = 4096;
 
-/** The model chooses the value, and so could make a careless pattern backtrack for ever. */
-function matchesWhole(pattern: string, value: string): boolean {
-  try {
-    const context = { pattern: wholeMatch(pattern), value };
-    if (value.length > MAX_PARAMETER_LENGTH) return false;
-    return runInNewContext("pattern.test(value)", context, { timeout: 200 }) === true;
-  } catch {
-    return false;
-  }
-}
-
 function argumentsFor({ argv, params: patterns }: CommandGrant, params: Record<string, string>): string[] {
   if (Object.keys(params).some((name) => !Object.hasOwn(patterns, name)))
     throw notGranted("The grant has no such parameter.");
   for (const [name, pattern] of Object.entries(patterns)) {
-    if (!Object.hasOwn(params, name) || !matchesWhole(pattern, params[name]!)) {
+    if (
+      !Object.hasOwn(params, name) ||
+      params[name]!.length > MAX_PARAMETER_LENGTH ||
+      !matchesWhole(pattern, params[name]!)
+    ) {
       throw notGranted(`The parameter ${quote(name)} is missing, or does not match its pattern.`);
     }
   }
@@ -54,7 +47,7 @@ export async function runGranted(
   const filler = await open();
   const env = { ...programs.environment(), GNUPGHOME: undefined, ...filler.fillAll(grant.env) };
   const input = grant.stdin && filler.fill(grant.stdin);
-  const captures = { stdout: new Capture(filler.values), stderr: new Capture(filler.values) };
+  const captures = { stdout: new Capture(filler.secrets), stderr: new Capture(filler.secrets) };
   // Output past the capture is read and dropped, so that a talkative job still finishes; only a flood is stopped.
   const onOutput = (stream: "stdout" | "stderr", chunk: Buffer): void => captures[stream].push(chunk);
   const job = { program: grant.argv[0]!, args, env, input, byPath: true, cwd: grant.cwd, onOutput };

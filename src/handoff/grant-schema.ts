@@ -1,6 +1,7 @@
 import { isIPv4 } from "node:net";
 import * as z from "zod";
 import { problemOf } from "../system/errors.ts";
+import { wholeMatch } from "../system/patterns.ts";
 import { expandPath, MAX_SECONDS } from "../system/settings.ts";
 import { hasBareReference, parseTemplate, SCHEME, type Template } from "./references.ts";
 
@@ -37,13 +38,6 @@ const baseUrl = plainText
   .transform((value) => new URL(value))
   .refine(isSafeBase, "must be https, or http on loopback")
   .refine((url) => !(url.username || url.password || url.search || url.hash), "must have no user, query or fragment");
-
-/** A parameter's pattern, made to match only a whole value. Throws if it is malformed. */
-export function wholeMatch(pattern: string): RegExp {
-  if (/\[:\w+:\]/.test(pattern)) throw new SyntaxError("POSIX class");
-  const alone = new RegExp(pattern, /\\p\{/i.test(pattern) ? "u" : "");
-  return new RegExp(`^(?:${alone.source})$`, alone.flags);
-}
 
 function compiles(pattern: string): boolean {
   try {

@@ -7,7 +7,7 @@ import type { Call } from "../system/call.ts";
 import { errno, invalid, PassError } from "../system/errors.ts";
 import { Capture } from "./capture.ts";
 import type { HttpGrant } from "./grant-schema.ts";
-import { MASK, Masker } from "./mask.ts";
+import { MASK, type Secrets } from "./mask.ts";
 import { type HttpRequest, type HttpResponse, notGranted } from "./messages.ts";
 import type { Filler } from "./references.ts";
 
@@ -47,7 +47,7 @@ function grantedHeaders({ headers, basic }: HttpGrant, filler: Filler): Record<s
   if (!basic) return filled;
   const credentials = `${filler.fill(basic.username)}:${filler.fill(basic.password)}`;
   const encoded = Buffer.from(credentials).toString("base64");
-  filler.values.push(credentials, encoded);
+  for (const value of [credentials, encoded]) filler.secrets.add(value);
   return { ...filled, Authorization: `Basic ${encoded}` };
 }
 
@@ -61,11 +61,8 @@ function onTheWire(headers: Record<string, string>): Record<string, string> {
   );
 }
 
-function maskedHeaders({ rawHeaders }: IncomingMessage, values: string[]): Record<string, string> {
-  const masker = new Masker(values);
-  // Masked as one text, since making a masker for each would cost more than the request.
-  const whole = Buffer.concat([masker.push(Buffer.from(rawHeaders.join("\0"), "latin1")), masker.end()]);
-  const masked = whole.toString().split("\0");
+function maskedHeaders({ rawHeaders }: IncomingMessage, secrets: Secrets): Record<string, string> {
+  const masked = rawHeaders.map((text) => secrets.mask(Buffer.from(text, "latin1").toString()));
   const headers = new Map<string, string>();
   for (let index = 0; index + 1 < masked.length; index += 2) {
     const name = masked[index]!.toLowerCase();
@@ -93,10 +90,10 @@ function decoded(response: IncomingMessage, method: string): Readable | undefine
 async function readBody(
   response: IncomingMessage,
   method: string,
-  values: string[],
+  secrets: Secrets,
   call: Call,
 ): Promise<Pick<HttpResponse, "body" | "truncated">> {
-  const capture = new Capture(values);
+  const capture = new Capture(secrets);
   const stream = decoded(response, method);
   let isWhole = false;
   try {
@@ -139,10 +136,10 @@ export async function sendRequest(
       // As bytes, or Node would encode the headers a second time along with it.
       sent.end(request.body === undefined ? undefined : Buffer.from(request.body));
     });
-    const body = await readBody(response, method, filler.values, call);
+    const body = await readBody(response, method, filler.secrets, call);
     call.signal.throwIfAborted();
     deadline.throwIfAborted();
-    return { status: response.statusCode!, headers: maskedHeaders(response, filler.values), ...body };
+    return { status: response.statusCode!, headers: maskedHeaders(response, filler.secrets), ...body };
   } catch (error) {
     call.signal.throwIfAborted();
     const unknown = "It may have acted on the request: check before sending it again.";

@@ -1,99 +1,165 @@
 import { cached } from "../system/memo.ts";
+import { ANY_SYMBOL, EscapeReader, isSymbol } from "./escapes.ts";
 
 export const MASK = "[masked]";
 
-/** One encoding of a value: for each of its characters, the byte strings that may stand for it. */
+/** One encoding of a value, one byte to a character. Any of its bytes may also come escaped. */
 interface Form {
-  spellings: string[][];
+  bytes: string;
   /** Encoders break base64 and hex into lines. */
-  wraps: boolean;
+  wraps?: boolean;
+  /** Whether it is left alone inside a longer word. */
+  isWord?: boolean;
 }
 
 const WRAP_COLUMN = 60;
-const LINE_BREAKS = ["", "\n", "\r\n", "\\n", "\\r\\n"];
-const FULL_LINE = new RegExp(`^[\\w+/-]{${WRAP_COLUMN}}$`);
-const ENTITIES: Record<string, string[]> = {
-  "&": ["&amp;"],
-  "<": ["&lt;"],
-  ">": ["&gt;"],
-  '"': ["&quot;", "&#34;"],
-  "'": ["&#39;", "&#x27;", "&apos;"],
-};
-const ALIASES: Record<string, string[]> = { " ": ["+"], "/": ["\\/"], "\n": ["\r\n"] };
-
-function bothCases(prefix: string, hexUnits: string[]): string[] {
-  return [hexUnits, hexUnits.map((unit) => unit.toUpperCase())].map((units) =>
-    units.map((unit) => prefix + unit).join(""),
-  );
-}
-
-function hexUnits(bytes: Buffer, width: number): string[] {
-  return bytes.toString("hex").match(new RegExp(`.{${width}}`, "g")) ?? [];
-}
-
-/** Escapers disagree on which characters to escape, so each character may come plain or escaped by itself. */
-function spellingsOf(char: string): string[] {
-  const bytes = Buffer.from(char);
-  const all = [
-    bytes.toString("latin1"),
-    Buffer.from(JSON.stringify(char).slice(1, -1)).toString("latin1"),
-    ...bothCases("%", hexUnits(bytes, 2)),
-    ...bothCases("\\u", hexUnits(Buffer.from(char, "utf16le").swap16(), 4)),
-    ...(ENTITIES[char] ?? []),
-    ...(ALIASES[char] ?? []),
-  ];
-  // JSON inside JSON, as in the answers of an MCP server, escapes the escapes.
-  const twice = all.filter((each) => each.startsWith("\\")).map((each) => JSON.stringify(each).slice(1, -1));
-  const latin1 = char <= "\xff" ? [char] : [];
-  return [...new Set([...all, ...twice, ...latin1])];
-}
-
-const BASE64_SPELLINGS: Record<string, string[]> = { "+": [...spellingsOf("+"), "-"], "/": [...spellingsOf("/"), "_"] };
+const FULL_LINE = new RegExp(String.raw`[\w+/-]{${WRAP_COLUMN}}(\r|\\r)?$`);
+const LOOK_BACK = WRAP_COLUMN + 2;
+/** A shorter value turns up by chance in other words. */
+const SHORTEST_IN_WORDS = 6;
+/** The most text that one byte of a value can take up, with its escapes and all that is skipped beside it. */
+const WIDEST_BYTE = 96;
+/** Quoting puts these beside a symbol, as a shell does in `'\''`. */
+const BESIDE_SYMBOLS = new Set(["'", '"', "\\", "\r", ANY_SYMBOL]);
 
 /** The characters that the value alone decides when `shift` bytes of something else come before it. */
-function base64Core(bytes: Buffer, shift: number): string {
-  const encoded = Buffer.concat([Buffer.alloc(shift), bytes]).toString("base64");
+function base64Core(bytes: Buffer, shift: number, alphabet: "base64" | "base64url"): string {
+  const encoded = Buffer.concat([Buffer.alloc(shift), bytes]).toString(alphabet);
   return encoded.slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3));
 }
 
-function formsOf(value: string): Form[] {
-  const bytes = Buffer.from(value);
-  const base64 = [0, 1, 2].map((shift) => base64Core(bytes, shift)).filter((core) => core.length >= 4);
-  const known = new Map<string, string[]>();
+function formsOf(value: string, isWord: boolean): Form[] {
+  const [bytes, wide] = [Buffer.from(value), Buffer.from(value, "utf16le")];
+  const texts = [bytes.toString("latin1"), ...(/^[\0-\xff]*$/.test(value) ? [value] : [])];
+  for (const each of [wide, Buffer.from(wide).swap16()]) texts.push(each.toString("latin1").replace(/^\0|\0$/, ""));
+  const inners = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(bytes.toString())];
+  const base64 = [...new Set(inners)].flatMap((inner) =>
+    [0, 1, 2].flatMap((shift) =>
+      (["base64", "base64url"] as const).map((it) => base64Core(Buffer.from(inner), shift, it)),
+    ),
+  );
+  const encoded = [bytes.toString("hex"), bytes.toString("hex").toUpperCase(), ...base64];
   return [
-    { spellings: Array.from(value, (char) => cached(known, char, () => spellingsOf(char))), wraps: false },
-    { spellings: hexUnits(bytes, 2).map((unit) => [...new Set(bothCases("", [unit]))]), wraps: true },
-    ...base64.map((core) => ({ spellings: Array.from(core, (char) => BASE64_SPELLINGS[char] ?? [char]), wraps: true })),
+    ...[...new Set(texts)].map((text) => ({ bytes: text, isWord })),
+    ...[...new Set(encoded)].filter(({ length }) => length >= 5).map((text) => ({ bytes: text, wraps: true })),
   ];
 }
 
-/** Where a form that starts at `start` ends, or 0; and whether more text could still complete or lengthen it. */
-function match({ spellings, wraps }: Form, text: string, start: number): { end: number; open: boolean } {
-  let ends = [start];
-  let open = false;
-  for (const options of spellings) {
-    const next: number[] = [];
-    for (const at of ends) {
-      const breaks =
-        wraps &&
-        at > start &&
-        /[\r\n\\]/.test(text[at] ?? "") &&
-        FULL_LINE.test(text.slice(Math.max(0, at - WRAP_COLUMN), at));
-      for (const option of breaks ? options.flatMap((each) => LINE_BREAKS.map((mark) => mark + each)) : options) {
-        if (text.startsWith(option, at)) {
-          if (!next.includes(at + option.length)) next.push(at + option.length);
-        } else if (at + option.length > text.length && option.startsWith(text.slice(at))) open = true;
-      }
-    }
-    if (next.length === 0) return { end: 0, open };
-    ends = next;
-  }
-  return { end: Math.max(...ends), open };
+function isInWord(reader: EscapeReader, start: number, end: number): boolean {
+  const [before, after] = [reader.text.slice(Math.max(0, start - 6), start), reader.readings(end, 0)[0]?.[0] ?? ""];
+  const endsInEscape = /(\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|\[[\d;]*[mK])$/i.test(before);
+  return (/[A-Za-z\d]$/.test(before) && !endsInEscape) || /[A-Za-z\d]/.test(after);
 }
 
-/** Replaces values, in each of their encodings, in a stream of bytes. It holds back only what may be the start of one. */
+/** Where text that is no part of the value ends, if some starts here: quoting, a colour, or a line break of an encoder. */
+function skipped(
+  form: Form,
+  index: number,
+  reader: EscapeReader,
+  at: number,
+  [bytes, end]: [string, number],
+): number | undefined {
+  if (bytes === "\x1b") return end + (reader.match(/\[[\d;]{0,20}[mK]/y, end)?.[0].length ?? 0);
+  if (form.wraps)
+    return /[\r\n]/.test(bytes) && FULL_LINE.test(reader.text.slice(Math.max(0, at - LOOK_BACK), at)) ? end : undefined;
+  return BESIDE_SYMBOLS.has(bytes) && (isSymbol(form.bytes[index - 1]) || isSymbol(form.bytes[index]))
+    ? end
+    : undefined;
+}
+
+/** Where a form that starts here ends at the furthest, or 0. */
+function endOf(form: Form, reader: EscapeReader, start: number): number {
+  const [wanted, ways] = [form.bytes, [[0, start]] as [number, number][]];
+  let seen: Set<number> | undefined;
+  let furthest = 0;
+  const goOn = (index: number, at: number): void => {
+    const key = (at - start) * (wanted.length + 1) + index;
+    if (at - start > WIDEST_BYTE * (index + 1) || (seen ??= new Set()).has(key)) return;
+    seen.add(key);
+    ways.push([index, at]);
+  };
+  for (let way = ways.pop(); way; way = ways.pop()) {
+    let [index, at] = way;
+    while (index < wanted.length && wanted[index] === reader.text[at] && !isSymbol(wanted[index]))
+      [index, at] = [index + 1, at + 1];
+    if (index === wanted.length && !(form.isWord && isInWord(reader, start, at))) furthest = Math.max(furthest, at);
+    for (const reading of index < wanted.length ? reader.readings(at) : []) {
+      const [bytes, end] = reading;
+      if (bytes !== ANY_SYMBOL && wanted.startsWith(bytes, index)) goOn(index + bytes.length, end);
+      if (bytes === ANY_SYMBOL && isSymbol(wanted[index]))
+        goOn(index + /^.[\x80-\xbf]*/s.exec(wanted.slice(index, index + 4))![0].length, end);
+      const after = index > 0 && skipped(form, index, reader, at, reading);
+      if (after) goOn(index, after);
+    }
+  }
+  return furthest;
+}
+
+/** The values that must not come back, ready to be looked for. */
+export class Secrets {
+  private readonly values = new Set<string>();
+  private readonly byFirstByte = new Map<string, Form[]>();
+  private starts: RegExp | undefined;
+
+  constructor(values: readonly string[] = []) {
+    for (const value of values) this.add(value);
+  }
+
+  get isEmpty(): boolean {
+    return this.values.size === 0;
+  }
+
+  /** A public value, such as a user's name, is masked only where it stands alone. */
+  add(given: string, { isPublic = false } = {}): void {
+    // Servers and shells trim what they are given, and what is left is still the secret.
+    const [value, key] = [given.trim(), `${isPublic} ${given.trim()}`];
+    if (value === "" || this.values.has(key)) return;
+    this.values.add(key);
+    for (const form of formsOf(value, isPublic || value.length < SHORTEST_IN_WORDS)) {
+      for (const first of [form.bytes[0]!, ...(isSymbol(form.bytes[0]) ? [ANY_SYMBOL] : [])])
+        cached(this.byFirstByte, first, () => []).push(form);
+    }
+    this.starts = undefined;
+  }
+
+  mask(text: string): string {
+    return this.maskBytes(Buffer.from(text))?.toString() ?? text;
+  }
+
+  /** Undefined if there is nothing to mask. */
+  maskBytes(bytes: Buffer): Buffer | undefined {
+    const masked = this.isEmpty ? bytes : new Masker(this).end(bytes);
+    return masked.equals(bytes) ? undefined : masked;
+  }
+
+  /** The next place from `from` on where a value may start, or the text's end. */
+  nextStart(text: string, from: number): number {
+    const code = (char: string): string => `\\x${char.charCodeAt(0).toString(16).padStart(2, "0")}`;
+    const pattern = ([first, forms]: [string, Form[]]): string => {
+      const seconds = forms.map(({ bytes }) => bytes[1]);
+      if (isSymbol(first) || seconds.includes(undefined)) return code(first);
+      return String.raw`${code(first)}(?:[${seconds.map((char) => code(char!)).join("")}%&\\'"+\r\n\x1b]|$)`;
+    };
+    this.starts ??= new RegExp(
+      [String.raw`[%&\\]`, ...[...this.byFirstByte].filter(([first]) => first).map(pattern)].join("|"),
+      "g",
+    );
+    this.starts.lastIndex = from;
+    return this.starts.exec(text)?.index ?? text.length;
+  }
+
+  /** Where the longest value that starts here ends, or 0. */
+  endFrom(reader: EscapeReader, start: number): number {
+    let end = 0;
+    for (const [bytes] of reader.readings(start)) {
+      for (const form of this.byFirstByte.get(bytes.slice(0, 1)) ?? []) end = Math.max(end, endOf(form, reader, start));
+    }
+    return end;
+  }
+}
+
+/** Replaces secrets in a stream of bytes. It holds back only what may be the start of one. */
 export class Masker {
-  private readonly byFirstByte: (Form[] | undefined)[] = Array.from({ length: 256 });
   /** One byte per character: the end of what was already passed on, then what is held back. */
   private text = "";
   /** No value that starts before here is still undecided. */
@@ -101,47 +167,33 @@ export class Masker {
   /** All before here has been passed on or masked. */
   private passed = 0;
 
-  constructor(values: readonly string[]) {
-    // Servers and shells trim what they are given, and what is left is still the secret.
-    for (const form of [...new Set(values.map((value) => value.trim()))].filter(Boolean).flatMap(formsOf)) {
-      for (const first of new Set(form.spellings[0]!.map((option) => option.charCodeAt(0)))) {
-        (this.byFirstByte[first] ??= []).push(form);
-      }
-    }
-  }
+  constructor(private readonly secrets: Secrets) {}
 
   push(chunk: Buffer): Buffer {
-    this.text += chunk.toString("latin1");
-    return this.scan(false);
+    return this.scan(chunk, false);
   }
 
   /** For the true end of the stream. After a cut, do not call it: what is held back may be half a value. */
-  end(): Buffer {
-    return this.scan(true);
+  end(chunk: Buffer = Buffer.alloc(0)): Buffer {
+    return this.scan(chunk, true);
   }
 
-  private scan(isFinal: boolean): Buffer {
-    const { text } = this;
+  private scan(chunk: Buffer, isFinal: boolean): Buffer {
+    const [text, secrets] = [this.text + chunk.toString("latin1"), this.secrets];
+    const reader = new EscapeReader(text);
     let output = "";
     let at = this.scanned;
-    for (; at < text.length; at++) {
-      const forms = this.byFirstByte[text.charCodeAt(at)];
-      if (!forms) continue;
-      let end = 0;
-      let open = false;
-      for (const form of forms) {
-        const found = match(form, text, at);
-        end = Math.max(end, found.end);
-        open ||= found.open;
-      }
-      if (end > this.passed) {
-        if (at >= this.passed) output += text.slice(this.passed, at) + MASK;
-        this.passed = end;
-      }
-      if (open && !isFinal) break;
+    for (; (at = secrets.nextStart(text, at)) < text.length; at++) {
+      const end = secrets.endFrom(reader, at);
+      const isUndecided = reader.ranOut && !isFinal;
+      // What follows may yet show that it is part of a word, or make it longer.
+      if (isUndecided) break;
+      if (end <= this.passed) continue;
+      if (at >= this.passed) output += text.slice(this.passed, at) + MASK;
+      this.passed = end;
     }
     output += text.slice(this.passed, at);
-    const dropped = Math.max(0, at - WRAP_COLUMN);
+    const dropped = Math.max(0, at - LOOK_BACK);
     this.text = text.slice(dropped);
     this.scanned = at - dropped;
     this.passed = Math.max(this.passed, at) - dropped;

@@ -1,8 +1,10 @@
+import { SITE_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
 import { checkName } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
 import { invalid, PassError, tooLarge } from "../system/errors.ts";
-import { KIB, quote } from "../system/text.ts";
+import { fold, KIB, quote } from "../system/text.ts";
 import type { Reach } from "../vault/vault.ts";
+import { Secrets } from "./mask.ts";
 
 export interface Reference {
   name: string;
@@ -15,6 +17,7 @@ export type Template = (string | Reference)[];
 export const SCHEME = "pass://";
 const EMBEDDED = /\{\{\s*(pass:\/\/.*?)\s*\}\}/;
 const MAX_VALUE_BYTES = 64 * KIB;
+const SHORTEST_PIECE = 8;
 
 function malformed(problem: string): PassError {
   const forms = "pass://NAME, pass://NAME#FIELD, pass://NAME?otp or pass://NAME?body";
@@ -56,7 +59,7 @@ export function referencesIn(templates: Template[]): Reference[] {
 
 /** Fills templates for one use, and remembers each value that went in so that it can be masked. */
 export class Filler {
-  readonly values: string[] = [];
+  readonly secrets = new Secrets();
 
   private constructor(private readonly opened: Map<string, (part: Part) => string>) {}
 
@@ -89,14 +92,25 @@ export class Filler {
     if (Buffer.byteLength(value) > MAX_VALUE_BYTES) {
       throw tooLarge(`The value in ${quote(name)} is larger than 64 KiB.`, "Refer to a part of it.");
     }
-    this.values.push(value);
-    // A program that is given a whole body may print just its password, or just one of its fields.
-    if (part === "body") this.values.push(valueOf("password"), ...longLines(value));
+    const isPublic = typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field));
+    this.secrets.add(value, { isPublic });
+    for (const piece of piecesOf(value)) this.secrets.add(piece);
+    // Line 1 of a document, such as a lone brace, is no password.
+    if (part === "body" && /[\p{L}\d]/u.test(valueOf("password"))) this.secrets.add(valueOf("password"));
     return value;
   }
 }
 
-function longLines(body: string): string[] {
-  const values = body.split("\n").map((line) => line.replace(/^[^:]*: /, "").trim());
-  return values.filter((value) => value.length >= 8);
+/** What a program may print of a larger value by itself: one string of a JSON document, or one line or field of a text. */
+function piecesOf(value: string): string[] {
+  const pieces: string[] = [];
+  try {
+    JSON.parse(
+      value,
+      (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
+    );
+  } catch {
+    if (value.includes("\n")) pieces.push(...value.split("\n").map((line) => line.replace(/^[^:]*: /, "")));
+  }
+  return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE);
 }

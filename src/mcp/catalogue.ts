@@ -3,17 +3,24 @@ import * as z from "zod";
 import type { App } from "../app.ts";
 import { EFFECTS, holdsSecret, type Tool, texts, yesNo } from "./tool.ts";
 import { browseTools } from "./tools/browse.ts";
+import { browserTools } from "./tools/browser.ts";
 import { gitTools } from "./tools/git.ts";
 import { handoffTools } from "./tools/handoff.ts";
 import { organiseTools } from "./tools/organise.ts";
 import { readTools } from "./tools/read.ts";
 import { writeTools } from "./tools/write.ts";
 
-export const TOOLS = [browseTools, readTools, writeTools, organiseTools, gitTools, handoffTools].flat();
+export const TOOLS = [browseTools, readTools, writeTools, organiseTools, gitTools, handoffTools, browserTools].flat();
+
+/** Also one whose gate is closed, so that a call of it gets the right error. */
+export function toolNamed({ browser }: App, name: string): Tool | undefined {
+  return TOOLS.find((tool) => tool.name === name && (browser || !browserTools.includes(tool)));
+}
 
 /** The tools whose gates are open. git names every entry, so its tools are of no use under a scope. */
-export function listedTools({ vault }: App): Tool[] {
-  const usable = TOOLS.filter((tool) => vault.servesWholeStore || !gitTools.includes(tool));
+export function listedTools({ vault, browser }: App): Tool[] {
+  const useless = [vault.servesWholeStore ? [] : gitTools, browser ? [] : browserTools].flat();
+  const usable = TOOLS.filter((tool) => !useless.includes(tool));
   return usable.filter(({ effect }) => !EFFECTS[effect].gate || vault.gates.isOpen(EFFECTS[effect].gate));
 }
 

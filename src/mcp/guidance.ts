@@ -11,6 +11,8 @@ export const RULES = [
 interface Job {
   title: string;
   steps: (site: string) => string[];
+  /** For a server with a browser of its own. */
+  unseen: (site: string) => string[];
 }
 
 export const JOBS: Record<string, Job> = {
@@ -23,6 +25,12 @@ export const JOBS: Record<string, Job> = {
       "If it asks for a one-time code, use `otp.code`; once `seconds_remaining` have passed, call otp for a new one.",
       "Report whether it worked. After one rejection, stop: more tries can lock the account.",
     ],
+    unseen: (site) => [
+      `Open the sign-in page of ${site} with this server's browser tools.`,
+      "Call fill_login with `site` set to the address that the tab shows. If `filled` has only the username, call it again on the next page. On `ambiguous`, ask the user which entry. On `not_found` or `wrong_site`, tell the user.",
+      "If the site asks for a one-time code, call fill_otp.",
+      "Look at the page, and report whether it worked. After one rejection, stop: more tries can lock the account.",
+    ],
   },
   signup: {
     title: "Create an account",
@@ -34,6 +42,13 @@ export const JOBS: Record<string, Job> = {
       "If the site offers an authenticator app, save its key or `otpauth://` URI with otp_set, then confirm with a code from otp. Save recovery codes with edit.",
       "Report the entry's name, and any `warnings`.",
     ],
+    unseen: (site) => [
+      `Call find with the name of ${site}, without its ending. If there is already an account, ask the user before you go on.`,
+      "Open the sign-up page, agree on the username with the user, and fill in every field but the passwords.",
+      'Call fill_login with `username`, the site\'s password rules as `rules`, and a "new" in `passwords` for each password field. If the site refuses the password, call undo with `change`, then try other rules.',
+      "For an authenticator app, recovery codes or an API token, call save_from_page with the button that shows them as `click`. Never press it yourself. Confirm an authenticator with fill_otp.",
+      "Report the entry's name, and any `warnings`.",
+    ],
   },
   rotate: {
     title: "Change a password",
@@ -42,6 +57,12 @@ export const JOBS: Record<string, Job> = {
       "Call generate with `in_place`, which keeps the fields and the `otpauth://` line, and submit the new password.",
       "If the site rejects it, call undo with the `change` that generate gave, before you try again or give up.",
       "If you cannot tell whether the site took it, sign in again to find out. Report which password the entry now holds, old or new, without showing it.",
+    ],
+    unseen: (site) => [
+      `Sign in to ${site} with fill_login, and open its change-password page.`,
+      'Call fill_login with the entry\'s `name`, and `passwords` in the order of the fields, such as ["current","new","new"].',
+      "If the site rejects it, call undo with `change`, before you try again or give up.",
+      "If you cannot tell whether the site took it, sign in again to find out. Report which password the entry now holds, old or new.",
     ],
   },
 };

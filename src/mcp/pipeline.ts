@@ -55,7 +55,30 @@ export function failure({ code, message }: PassError): CallToolResult {
   return { isError: true, content: [{ type: "text", text: JSON.stringify({ error: { code, message } }) }] };
 }
 
-/** Every call of every tool goes through here: gate, arguments, run, audit, result. */
+/** A tool of the browser's own server. Its arguments are not logged. */
+export async function forwardTool(
+  { vault, browser }: App,
+  name: string,
+  args: Arguments,
+  { client = "an unnamed client", ...request }: Request,
+  roots: () => Promise<object>,
+): Promise<CallToolResult> {
+  const record = newRecord(client.slice(0, 100), name);
+  try {
+    const result = (await browser!.forward(name, args, { ...request, record, warn() {} }, roots)) as CallToolResult;
+    // It has happened by now, and no secret leaves with it.
+    try {
+      vault.audit.end(record, { ok: !result.isError });
+    } catch {}
+    return result;
+  } catch (thrown) {
+    const error = toPassError(thrown);
+    vault.audit.endInFailure(record, error.code);
+    return failure(error);
+  }
+}
+
+/** Every call of every tool of ours goes through here: gate, arguments, run, audit, result. */
 export async function callTool(
   app: App,
   tool: Tool,
@@ -66,14 +89,19 @@ export async function callTool(
   const known = Object.fromEntries(Object.entries(given).filter(([key]) => Object.hasOwn(tool.input, key)));
   const record = { ...newRecord(client.slice(0, 100)), ...recordOf(app, tool, known) };
   const call: Call = { ...request, record, warn: (message) => void warnings.push(message) };
-  const [{ vault, grants }, { effect }] = [app, tool];
+  const [{ vault, grants, browser }, { effect }] = [app, tool];
   const { gate } = EFFECTS[effect];
   let result: Result;
   let answer: CallToolResult;
   try {
     if (gate) vault.gates.check(gate);
     const args = parseArguments(tool, given);
-    const reach = effect === "requests" || effect === "runs" ? grants : vault.reach(effect, call);
+    const reach =
+      effect === "requests" || effect === "runs"
+        ? grants
+        : effect === "fills" || effect === "saves"
+          ? browser
+          : vault.reach(effect, call);
     result = await tool.run(args, reach as never, { grants, call });
     // Names with no destination are those of entries that were opened for showing.
     answer = success(result, holdsSecret(tool, result) || Boolean(record.names && !record.to), warnings);

@@ -1,20 +1,20 @@
 import { setFlagsFromString } from "node:v8";
-import { McpServer, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
+import { type Tool as Listing, McpServer, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
 import { version } from "../../package.json";
 import type { App } from "../app.ts";
 import { STOP_SIGNALS } from "../system/call.ts";
 import { quote } from "../system/text.ts";
-import { listedTools, listing, TOOLS } from "./catalogue.ts";
+import { listedTools, listing, toolNamed } from "./catalogue.ts";
 import { bulleted, JOBS, numbered, RULES } from "./guidance.ts";
-import { callTool } from "./pipeline.ts";
+import { callTool, forwardTool } from "./pipeline.ts";
 import { Requests } from "./requests.ts";
 import { stdioTransport } from "./transport.ts";
 
-function instructions({ vault }: App): string {
+function instructions({ vault, browser }: App): string {
   const access = vault.reach("inspects").describeLevels();
-  const opening = "This server opens the user's `pass` password store. To sign in to a site, call show_login.";
+  const opening = `This server opens the user's \`pass\` password store. To sign in to a site, ${browser ? "open it with this server's browser tools and call fill_login, which keeps the password from you" : "call show_login"}.`;
   return `${opening}\n${bulleted([...RULES, access, ...vault.gates.describeClosed()])}`;
 }
 
@@ -23,20 +23,27 @@ function createServer(app: App, requests: Requests): McpServer {
   const mcp = new McpServer({ name: "unix-pass-mcp", version }, { instructions: instructions(app) });
   // The SDK's own tool handlers would give errors with no code, and could not answer for a tool that is not listed.
   mcp.server.registerCapabilities({ tools: {} });
-  mcp.server.setRequestHandler("tools/list", () => ({ tools: listedTools(app).map(listing) }));
-  mcp.server.setRequestHandler("tools/call", async ({ params }, context) => {
-    const tool = TOOLS.find(({ name }) => name === params.name);
-    if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, "There is no such tool. Call tools/list.");
-    const args = params.arguments ?? {};
-    return requests.handle(mcp.server, context, JSON.stringify([tool.name, args]), async (request) =>
-      mcp.server.projectCallToolResult(await callTool(app, tool, args, request), undefined),
-    );
+  mcp.server.setRequestHandler("tools/list", async () => {
+    const forwarded = ((await app.browser?.listTools()) ?? []) as Listing[];
+    return { tools: [...listedTools(app).map(listing), ...forwarded] };
   });
+  mcp.server.setRequestHandler("tools/call", async ({ params: { name, arguments: args = {} } }, context) => {
+    const tool = toolNamed(app, name);
+    if (!tool && !app.browser?.serves(name))
+      throw new ProtocolError(ProtocolErrorCode.InvalidParams, "There is no such tool. Call tools/list.");
+    const roots = async (): Promise<object> =>
+      mcp.server.getClientCapabilities()?.roots ? mcp.server.listRoots() : { roots: [] };
+    return requests.handle(mcp.server, context, JSON.stringify([name, args]), async (request) => {
+      const result = await (tool ? callTool(app, tool, args, request) : forwardTool(app, name, args, request, roots));
+      return mcp.server.projectCallToolResult(result, undefined);
+    });
+  });
+  mcp.server.setNotificationHandler("notifications/roots/list_changed", () => app.browser?.noteRootsChanged());
   const argsSchema = z.object({ site: z.string().min(1).max(2048).describe("The site's address or domain") });
   for (const [name, job] of Object.entries(JOBS)) {
     const prompt = { title: job.title, description: `${job.title}, beside a browser tool.`, argsSchema };
     mcp.registerPrompt(name, prompt, ({ site }) => {
-      const text = `${job.title}.\n\n${numbered(job.steps(quote(site)))}\n\n${bulleted(RULES)}`;
+      const text = `${job.title}.\n\n${numbered(job[app.browser ? "unseen" : "steps"](quote(site)))}\n\n${bulleted(RULES)}`;
       return { messages: [{ role: "user", content: { type: "text", text } }] };
     });
   }
@@ -51,4 +58,5 @@ export function serve(app: App): void {
   const handle = serveStdio(() => createServer(app, requests), { transport: stdioTransport() });
   const stop = (): void => void handle.close().finally(() => process.stdin.destroy());
   for (const signal of STOP_SIGNALS) process.on(signal, stop);
+  process.stdin.once("close", () => void app.browser?.close());
 }

@@ -1,5 +1,6 @@
 import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import * as z from "zod";
+import type { Browser } from "../browser/browser.ts";
 import { MAX_KEY_BYTES } from "../entry/body.ts";
 import type { Grants } from "../handoff/grants.ts";
 import type { Call } from "../system/call.ts";
@@ -23,6 +24,8 @@ export const EFFECTS = {
   pushes: { gate: "network", hints: hints(["idempotent", "openWorld"]) },
   requests: { gate: "http", hints: hints(["destructive", "openWorld"]) },
   runs: { gate: "command", hints: hints(["destructive", "openWorld"]) },
+  fills: { gate: undefined, hints: hints(["destructive", "openWorld"]) },
+  saves: { gate: "write", hints: hints(["openWorld"]) },
 } satisfies Record<string, { gate: Gate | undefined; hints: ToolAnnotations }>;
 
 export type Effect = keyof typeof EFFECTS;
@@ -35,7 +38,11 @@ export function holdsSecret({ effect }: Tool, result: object): boolean {
 }
 
 /** All that a tool with this effect gets. */
-type Means<E extends Effect> = E extends VaultEffect ? Reach<E> : Pick<Grants, E extends "runs" ? "run" : "request">;
+type Means<E extends Effect> = E extends VaultEffect
+  ? Reach<E>
+  : E extends "fills" | "saves"
+    ? Pick<Browser, E extends "fills" ? "fillLogin" | "fillCode" : "saveFromPage">
+    : Pick<Grants, E extends "runs" ? "run" : "request">;
 
 interface Extras {
   grants: Pick<Grants, "describe">;

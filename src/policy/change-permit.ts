@@ -47,6 +47,8 @@ export interface Intent {
   isShown?: boolean;
   /** Whether the caller's choices leave a generated password easy to guess. */
   isGuessable?: boolean;
+  /** Whether the new password goes into a page. */
+  isFilled?: boolean;
   /** Whether an old version comes back from before a change that this product did not make. */
   isPastOthers?: boolean;
 }
@@ -117,7 +119,11 @@ export class ChangePermit {
       if (from && from !== name && levels.isAsked(from)) approvals.noteCopy(from, name);
     const shown = intents.filter(({ isShown }) => isShown).map(({ name }) => name);
     const gained = [...new Set(intents.flatMap((intent) => intent.gained ?? []))];
-    Object.assign(this.call.record, shown.length > 0 && { names: shown }, gained.length > 0 && { to: gained });
+    Object.assign(
+      this.call.record,
+      shown.length > 0 && { names: shown },
+      gained.length > 0 && { to: [...new Set([this.call.record.to ?? [], gained].flat())] },
+    );
     const touched = intents.filter((intent) => !isOfFolder(intent)).flatMap(({ from, name }) => [from ?? name, name]);
     audit.begin({ ...this.call.record, changed: [...new Set(touched)] });
     return gained;
@@ -193,7 +199,7 @@ export class ChangePermit {
       (names) => ({ kind: "restore", names }),
     );
     note(
-      ({ name, isGuessable, isShown }) => isGuessable && !isShown && this.mustConceal(name),
+      ({ name, isGuessable, isShown, isFilled }) => isGuessable && !isShown && (isFilled || this.mustConceal(name)),
       (names) => ({ kind: "guessable", names }),
     );
     note(

@@ -82,6 +82,14 @@ export class Policy {
     return new Permit(this.levels, "use", names);
   }
 
+  /** For filling a login into a page, unseen. The person is asked about an asked entry, and about a foreign place. */
+  async permitFill(name: EntryName, digest: string | undefined, place: Place, call: Call): Promise<Permit<"fill">> {
+    const names = [this.scope.check(name)];
+    await this.#approve({ names, asked: names.filter((each) => this.levels.isAsked(each)), digest, place }, call);
+    this.audit.begin(Object.assign(call.record, { names, to: [place.address] }));
+    return new Permit(this.levels, "fill", names);
+  }
+
   /** Throws unless the gate is open. `author` says who chooses the new values. */
   permitChange(gate: "write" | "destructive" | "network", call: Call, author?: "user"): ChangePermit {
     this.gates.check(gate);

@@ -1,7 +1,8 @@
 import { mkdirSync } from "node:fs";
+import { folderOf } from "../entry/names.ts";
 import type { ChangePermit } from "../policy/change-permit.ts";
 import type { Permit, Use, Views } from "../policy/permits.ts";
-import type { Call } from "../system/call.ts";
+import { type Call, uncancellable } from "../system/call.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
 import { type Changed, type Plan, Transactions } from "./change/transaction.ts";
@@ -48,13 +49,24 @@ export class Store {
   }
 
   /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */
-  async change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
-    for (;;) {
-      const changed = await this.#transactions.run(permit, plan, call);
-      if (changed) return changed;
-      // The lock is free while the person thinks, so the change is then drafted anew.
-      await permit.ask();
-    }
+  change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
+    return this.#whenApproved(permit, () => this.#transactions.run(permit, plan, call));
+  }
+
+  /**
+   * Does all of a change to one entry but the writing. Gives a function for when the real one fails: it encrypts a
+   * text as that entry would have been, into a file outside the store, and gives that file's path.
+   */
+  async rehearse(
+    permit: ChangePermit,
+    call: Call,
+    plan: Plan<unknown>,
+    name: string,
+  ): Promise<(text: string) => Promise<string>> {
+    await this.#whenApproved(permit, () => this.#transactions.run(permit, plan, call, true));
+    const recipients = await this.recipients(call).of(folderOf(name));
+    return async (text) =>
+      this.backups.rescue(await this.#cipher.encrypt(Buffer.from(text), recipients, uncancellable(call)));
   }
 
   /** Makes the store's own folder, so that `folder` can get its first recipients. */
@@ -77,5 +89,14 @@ export class Store {
 
   recipients(call: Call): Recipients {
     return new Recipients(this.files, this.#cipher, this.settings, call);
+  }
+
+  /** The lock is free while the person thinks, so the change is then drafted anew. */
+  async #whenApproved<T>(permit: ChangePermit, attempt: () => Promise<T | undefined>): Promise<T> {
+    for (;;) {
+      const done = await attempt();
+      if (done) return done;
+      await permit.ask();
+    }
   }
 }

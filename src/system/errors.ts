@@ -16,6 +16,8 @@ export const ERROR_CODES = {
   confirmation_required: "The call decrypts many entries and needs `confirm_decrypt_all`.",
   not_found: "No such entry, folder, field, login, revision or change.",
   wrong_site: "The entry is not for that site, or the page would send it elsewhere.",
+  no_page: "No tab is at that site, or the page changed during the call.",
+  no_form: "The page has no fitting fields, button or value.",
   ambiguous: "Several entries fit equally well.",
   already_exists: "The call would replace something.",
   conflict:

@@ -78,7 +78,7 @@ export function cannotStart(program: string, error: unknown, missing: ErrorCode 
     : new PassError("pass_error", `${quote(program)} cannot start (${errno(error)}).`, "Check that it can run.");
 }
 
-function signalGroup(child: ChildProcess, signal: NodeJS.Signals | 0): boolean {
+export function signalGroup(child: ChildProcess, signal: NodeJS.Signals | 0): boolean {
   try {
     return child.pid !== undefined && process.kill(-child.pid, signal);
   } catch {

@@ -1,28 +1,15 @@
-import { checkEdit, type Edit } from "../entry/edit.ts";
-import { isWellKnownLabel } from "../entry/labels.ts";
 import { type EntryName, folderOf } from "../entry/names.ts";
-import type { Outline } from "../policy/outline.ts";
-import { SUBJECTS } from "../store/history/subjects.ts";
 import { nameLines } from "../system/dialog.ts";
 import { invalid } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
-import { resolveEntry } from "./list.ts";
-import { inspect } from "./read.ts";
 import type { Asked, Gives } from "./results.ts";
-import { alreadyExists } from "./write.ts";
+import { openSlot } from "./slots.ts";
 
 interface Request {
   name: string;
   field?: string | undefined;
   force: boolean;
-}
-
-/** Whether the new value replaces one. Throws if it does, and `force` was not given. */
-function replaces(entry: Outline, { field, force }: Request): boolean {
-  const hasValue = field === undefined ? entry.hasPassword : entry.hasField(field);
-  if (hasValue && !force) throw alreadyExists(entry.name, "It has that value; pass force=true to replace it.");
-  return hasValue;
 }
 
 interface Circumstances {
@@ -65,31 +52,22 @@ function dialogLines(
 
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
 export async function askSecret(context: Context, request: Request): Gives<typeof Asked> {
-  const [{ store, policy, machine }, { field }, name] = [context, request, resolveEntry(context, request.name)];
-  const fields = field === undefined ? [] : [field];
-  checkEdit({ unset: fields });
-  const permit = policy.permitChange("write", context.call, "user");
-  permit.check({ kind: "write", name, fields });
-  // Whether another name is there would confirm a guess at the entry's text, so that is told only after the dialog.
-  const mayTell = !permit.mustConceal(name) || fields.every(isWellKnownLabel);
-  const exists = store.files.hasEntry(name);
-  const entry = exists ? await inspect(context, name) : permit.outline(name, Buffer.alloc(0));
-  const isReplacing = mayTell ? replaces(entry, request) : exists && request.force;
+  const [{ store, machine }, { field, force }] = [context, request];
+  const fix = "It has that value; pass force=true to replace it.";
+  const { name, entry, isReplacing, fill } = await openSlot(context, {
+    ...request,
+    mode: force ? "replace" : "add",
+    isByUser: true,
+    fix,
+  });
   const { describeSite } = await import("../entry/login.ts");
   const sites = [...new Set((await entry.login()).sites.map(describeSite))];
-  const recipients = store.recipients(context.call);
-  const others = await recipients.othersIn(folderOf(name));
-  policy.audit.require();
+  const others = await store.recipients(context.call).othersIn(folderOf(name));
 
   const lines = dialogLines(context, name, field, { isReplacing, others, sites });
   const prompt = { title: "Save a secret in pass", lines, inTerminal: "pass edit" };
   const value = await machine.askHidden(prompt, context.call);
   if (!value) return { ok: false, reason: "cancelled", committed: false };
   if (/[\0\r\n]/.test(value)) throw invalid("The value has several lines.", "Use `pass edit`.");
-  const edit: Edit = field === undefined ? { password: value } : { set: { [field]: value } };
-  checkEdit(edit);
-  return store.change(permit, context.call, async (draft) => {
-    replaces((await draft.edit(resolveEntry(context, name), edit, { mayCreate: true })).before, request);
-    return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
-  });
+  return fill(field === undefined ? { password: value } : { set: { [field]: value } });
 }

@@ -1,4 +1,4 @@
-import { type Body, hasFieldForPassword, password } from "../entry/body.ts";
+import { type Body, password } from "../entry/body.ts";
 import type { Login as Facts, Fit, Site } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { otpCode } from "../entry/otp.ts";
@@ -8,7 +8,7 @@ import { hasCode, PassError, toPassError } from "../system/errors.ts";
 import { quote, quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { listEntries, resolveEntry } from "./list.ts";
-import { openToShow } from "./read.ts";
+import { openToShow, warnIfUnclear } from "./read.ts";
 import type { Gives, Login, Of } from "./results.ts";
 
 const MAX_CANDIDATES = 20;
@@ -30,12 +30,12 @@ async function examine({ store, policy, call }: Context, name: EntryName, addres
   return { ...login, ...bestFit(login.sites, address), name, digest: sha256(file.bytes), outline };
 }
 
-/** Throws if the name of one of these, read one of its two ways, would be for the address. */
+/** Throws if one of these, read one of its two ways, would be for the address. */
 async function checkClear(candidates: Candidate[], address: Site): Promise<void> {
   const { bestFit } = await import("../entry/login.ts");
   const found = candidates.find(({ unclear }) => bestFit(unclear, address).fit !== "none");
   if (!found) return;
-  const cause = `The name ${quote(found.name)} holds two sites, and the entry does not say which it is for.`;
+  const cause = `${quote(found.name)} may be for this site, but has no url field that says so.`;
   throw new PassError("ambiguous", cause, "Ask the user, and add a `url` field.");
 }
 
@@ -110,7 +110,6 @@ export async function showLogin(context: Context, site: string | undefined, give
     ? openToShow(context, given!, "login")
     : openFor(context, site, given));
   const { username } = (await import("../entry/login.ts")).loginOf(name, body);
-  if (hasFieldForPassword(body))
-    context.call.warn("Line 1 is given as the password, but it looks like a field. Check with the user.");
+  warnIfUnclear(body, context.call);
   return { name, username, password: password(body), otp: otpOf(body, context.call) };
 }

@@ -1,10 +1,19 @@
-import { type Body, fieldKeys, lineText, password, passwordLine, wholeText } from "../entry/body.ts";
+import {
+  type Body,
+  fieldKeys,
+  lineText,
+  mayHaveOtherPassword,
+  password,
+  passwordLine,
+  wholeText,
+} from "../entry/body.ts";
 import { isLabel } from "../entry/labels.ts";
 import type { EntryName } from "../entry/names.ts";
 import { otpCode, otpUri } from "../entry/otp.ts";
 import { namedValues } from "../entry/seed.ts";
 import type { Views } from "../policy/permits.ts";
 import type { Sight } from "../policy/questions.ts";
+import type { Call } from "../system/call.ts";
 import { hasCode, invalid } from "../system/errors.ts";
 import { sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
@@ -18,6 +27,11 @@ export async function openToShow(context: Context, given: string, sight: Sight):
   call.record.name = file.name;
   const permit = await policy.permitShow([file.name], sight, call, sha256(file.bytes));
   return [await store.open(permit, file, call), file.name];
+}
+
+export function warnIfUnclear(body: Body, call: Call): void {
+  if (mayHaveOtherPassword(body))
+    call.warn("The entry can be read two ways: another of its lines may be the password. Check with the user.");
 }
 
 export function inspect({ store, policy, call }: Context, name: EntryName): Promise<Views["inspect"]> {
@@ -44,6 +58,7 @@ export async function showEntry(context: Context, given: string, what: Piece): G
   if (what === "all") return { name, value: wholeText(body), line: null };
   if (what === "password") {
     const index = passwordLine(body);
+    warnIfUnclear(body, context.call);
     if (index === undefined) context.call.warn("The entry has no password. show_metadata tells what it has.");
     return { name, value: password(body), line: index === undefined ? null : index + 1 };
   }

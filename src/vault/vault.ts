@@ -15,6 +15,8 @@ import { openForUse, outlineEntry, showEntry, showField, showOtp, showOtpUri } f
 import { reencryptFolder, setRecipients } from "./rekey.ts";
 import { entryHistory, restoreEntry } from "./restore.ts";
 import { searchEntries } from "./search.ts";
+import { openCode, openLogin, openPageSlot, renewLogin } from "./sign-in.ts";
+import { openSlot } from "./slots.ts";
 import { gitLog, gitPull, gitPush, gitStatus } from "./sync.ts";
 import { undoChange } from "./undo.ts";
 import { unlockKey, unlockKeyByDialog } from "./unlock.ts";
@@ -45,7 +47,7 @@ const OPERATIONS = {
   /** For commands only: no tool can have this effect. */
   administers: { allow, listAllowed, lock, diagnose, globProblems, describeAccess, describeAsking },
   /** Gives sealed values, so no tool gets it: only what masks them does. */
-  uses: { openForUse },
+  uses: { openForUse, openSlot, openLogin, openCode, renewLogin, openPageSlot },
 };
 
 type Bound<Run> = Run extends (context: Context, ...rest: infer Rest) => infer Result

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { buildApp } from "../../src/app.ts";
 import { listedTools, listing, TOOLS } from "../../src/mcp/catalogue.ts";
 import { callTool } from "../../src/mcp/pipeline.ts";
@@ -7,6 +8,7 @@ import { withCalls } from "./world.js";
 export async function inProcess(world, env = {}) {
   const app = await buildApp({ ...world.env, ...env }, "model");
   const request = { signal: new AbortController().signal, progress() {} };
+  setMaxListeners(0, request.signal);
   const toolNamed = (name) => TOOLS.find((tool) => tool.name === name);
   const server = { app, stderr: "", tools: listedTools(app).map(listing) };
   return withCalls(server, (name, args, more) => callTool(app, toolNamed(name), args, { ...request, ...more }));

@@ -49,8 +49,8 @@ export function withCalls(server, send) {
 }
 
 /** A real client of the built server. */
-export async function connect(env, { args = [BIN], options, prepare } = {}) {
-  const transport = new StdioClientTransport({ command: process.execPath, args, env, stderr: "pipe" });
+export async function connect(env, { args = [BIN], cwd, options, prepare } = {}) {
+  const transport = new StdioClientTransport({ command: process.execPath, args, env, cwd, stderr: "pipe" });
   const client = new Client({ name: "test", version: "1" }, options);
   const server = { client, stderr: "" };
   transport.stderr.on("data", (chunk) => {

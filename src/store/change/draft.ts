@@ -8,6 +8,7 @@ import type { Ciphertext } from "../ciphertext.ts";
 import { MAX_ENTRY_BYTES } from "../files.ts";
 import type { Recipients } from "../recipients.ts";
 import type { Drafting, Maker } from "./drafting.ts";
+import { changedMeanwhile } from "./journal.ts";
 import { draftPull, type Pulled, type PullRequest } from "./pull.ts";
 import { draftUndo, type Undone } from "./undo.ts";
 
@@ -19,7 +20,7 @@ export interface Edited {
 }
 
 /** What policy must know of a generated password. */
-export type PasswordFacts = Pick<Intent, "isShown" | "isGuessable">;
+export type PasswordFacts = Pick<Intent, "isShown" | "isGuessable" | "isFilled">;
 
 function edited(plaintext: Buffer, edit: Edit): Buffer {
   const result = applyEdit(plaintext, edit);
@@ -50,16 +51,26 @@ export class Draft {
     this.#drafting.addPlaintext(intent, plaintext, this.#present(name));
   }
 
-  /** Throws `not_found` if there is no such entry, unless it `mayCreate` one. */
-  async edit(name: EntryName, edit: Edit, options: PasswordFacts & { mayCreate?: boolean } = {}): Promise<Edited> {
-    const [drafting, { mayCreate, ...generated }] = [this.#drafting, options];
+  /** Throws `conflict` unless the entry is, and stays, the file that the caller has judged. */
+  requireDigest(name: EntryName, digest: string): void {
+    if (digestOf(this.#drafting.relyOn(name).bytes) !== digest) throw changedMeanwhile(name);
+  }
+
+  /** Throws `not_found` if there is no such entry, unless it `mayCreate` one. With `isForced`, it is written even if unchanged. */
+  async edit(
+    name: EntryName,
+    given: Edit | { text: string },
+    options: PasswordFacts & { mayCreate?: boolean; isForced?: boolean } = {},
+  ): Promise<Edited> {
+    const edit = "text" in given ? {} : given;
+    const [drafting, { mayCreate, isForced, ...generated }] = [this.#drafting, options];
     const [{ files }, { permit }] = [drafting.parts, drafting];
     const fields = [...Object.keys(edit.set ?? {}), ...(edit.unset ?? [])];
     const intent = drafting.intend({ kind: "write", name, fields, ...generated });
     const old = mayCreate && !files.hasEntry(name) ? undefined : files.entry(name);
     const before = old ? await drafting.decrypt(old, { maxBytes: MAX_ENTRY_BYTES }) : Buffer.alloc(0);
-    const after = edited(before, edit);
-    const isWritten = permit.mustConceal(name) || !after.equals(before);
+    const after = edited("text" in given ? Buffer.from(given.text) : before, edit);
+    const isWritten = isForced || permit.mustConceal(name) || !after.equals(before);
     drafting.watchSites(intent, { name, plaintext: after }, old ? [{ name, plaintext: before }] : []);
     if (isWritten) drafting.addPlaintext(intent, after, old?.bytes, old?.bytes);
     return { before: permit.outline(name, before), after: permit.outline(name, after), isWritten };

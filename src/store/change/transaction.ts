@@ -47,8 +47,13 @@ export class Transactions {
     });
   }
 
-  /** Undefined, with nothing changed, if the person must approve first. */
-  run<Result>(permit: ChangePermit, plan: Plan<Result>, call: Call): Promise<Changed<Result> | undefined> {
+  /** Undefined, with nothing changed, if the person must approve first. A rehearsal ends just before the first write. */
+  run<Result>(
+    permit: ChangePermit,
+    plan: Plan<Result>,
+    call: Call,
+    isRehearsal = false,
+  ): Promise<Changed<Result> | undefined> {
     return this.exclusively(call, async (work) => {
       const [drafting, landing] = [
         new Drafting(this.parts, permit, work, call),
@@ -72,6 +77,8 @@ export class Transactions {
         if (!added) return await work.remove().then(() => undefined);
         await drafting.stage();
         commits = await asking;
+        for (const pending of commits) await checkCommittable(pending);
+        if (isRehearsal) return await work.remove().then(() => this.report(result, journal, added!, false));
         await this.apply(drafting, journal, commits);
         await landing.moveBranch(journal);
       } catch (error) {
@@ -88,7 +95,6 @@ export class Transactions {
 
   private async apply(drafting: Drafting, journal: Journal, commits: PendingCommit[]): Promise<void> {
     const { work, call } = drafting;
-    for (const pending of commits) await checkCommittable(pending);
     const steps = drafting.steps.toSorted((a, b) => this.rank(a, drafting) - this.rank(b, drafting));
     await backUp(this.parts, work, steps, commits, call);
     await drafting.checkUnchanged();

@@ -79,6 +79,13 @@ export class Backups {
     };
   }
 
+  /** Keeps a message that the store would not take, as a file that gpg can open. Gives its path. */
+  async rescue(message: Buffer): Promise<string> {
+    const path = join(await this.state.make("rescued"), `${randomUUID()}.gpg`);
+    await writePrivate(path, message);
+    return path;
+  }
+
   flush(): Promise<void> {
     return flush(this.state.path("kept"));
   }

@@ -20,7 +20,7 @@ export class StateFolder {
   }
 
   /** As `path`, but ready to be written to. */
-  async make(kind: "kept" | "changes"): Promise<string> {
+  async make(kind: "kept" | "changes" | "rescued"): Promise<string> {
     const { id, mark, isMarked } = this.find();
     const path = join(this.stateDir, kind, id);
     mkdirSync(path, { recursive: true, mode: 0o700 });

@@ -1,0 +1,131 @@
+import type { Secrets } from "../handoff/mask.ts";
+import type { Call } from "../system/call.ts";
+import { invalid, PassError, toPassError } from "../system/errors.ts";
+import type { Spot } from "../vault/sign-in.ts";
+import type { Reach } from "../vault/vault.ts";
+import { pageIsGone } from "./devtools.ts";
+import { ownOrigin } from "./in-page/elements.ts";
+import { type Filling, fill, outcomeOf, prepareSubmit, wipe } from "./in-page/filling.ts";
+import { type Survey, survey, type Wanted } from "./in-page/forms.ts";
+import type { CodeRequest, LoginFilled, LoginRequest } from "./messages.ts";
+import { scrub } from "./scrub.ts";
+import type { Frame, Tab } from "./tab.ts";
+import { Traffic } from "./traffic.ts";
+
+/** What the work on one tab has at hand. */
+export interface Job {
+  tab: Tab;
+  secrets: Secrets;
+  vault: Reach<"uses">;
+  call: Call;
+}
+
+type Form = Survey & Spot & { frame: Frame };
+
+const ENTER = { key: "Enter", code: "Enter", windowsVirtualKeyCode: 13 };
+
+async function findForm({ tab }: Job, wanted: Wanted): Promise<Form> {
+  const frames = await tab.frames();
+  const findings = await Promise.all(frames.map((frame) => frame.run(survey, wanted).catch(() => "")));
+  const all = findings.flatMap((found, index) =>
+    typeof found === "string" ? [] : { ...found, frame: frames[index]! },
+  );
+  // A lone field for an address may be a newsletter's, so a form with a password comes first.
+  const forms = all.some(({ fields }) => fields.length > 0) ? all.filter(({ fields }) => fields.length > 0) : all;
+  const form = forms.length === 1 ? forms[0] : forms.find(({ hasFocus }) => hasFocus);
+  if (form) return { ...form, pageOrigin: await frames[0]!.run(ownOrigin) };
+  const seen = forms.length > 1 ? `a form in ${forms.length} frames` : findings.filter(Boolean).map(String).join("; ");
+  const need = wanted.passwords === 0 ? "a field for a code" : `a form with ${wanted.passwords} password field(s)`;
+  const fix =
+    "Open the form and click into it. A password must not be set to show, and `passwords` needs an item for each field.";
+  throw new PassError("no_form", `This needs ${need}. Found: ${seen || "no such field"}.`, fix);
+}
+
+/** Fills, submits and wipes, with no call of the browser's server in between. */
+async function enter(
+  { tab, secrets, call }: Job,
+  form: Form,
+  given: Omit<Filling, "origin" | "targets">,
+): Promise<void> {
+  const { frame, origin, targets } = form;
+  await Traffic.during(tab, secrets, async (traffic) => {
+    call.signal.throwIfAborted();
+    try {
+      if (!(await frame.run(fill, { ...given, origin, targets }))) throw pageIsGone();
+      // A row of boxes often submits by itself, and the page may be gone by now.
+      const state = await frame.run(prepareSubmit).catch(() => "lost");
+      for (const event of state === "focused" && !traffic.isSent
+        ? [{ type: "keyDown", text: "\r" }, { type: "keyUp" }]
+        : []) {
+        tab.devTools.send("Input.dispatchKeyEvent", { ...ENTER, ...event }, tab.session).catch(() => {});
+      }
+      let outcome: string | undefined;
+      const hasSent = await traffic.settle(async () => (outcome = await frame.run(outcomeOf).catch(() => undefined)));
+      if (outcome === "stopped") {
+        const cause =
+          "The form would have put the password into an address, or sent it to another site, so it was stopped.";
+        throw new PassError("wrong_site", cause, "Tell the user.");
+      }
+      if (outcome === "invalid")
+        call.warn("The form was not submitted: the page finds a field missing or wrong. Fill in the others first.");
+      else if (!hasSent && given.values.length > 0)
+        call.warn("The page sent nothing. If it needs a button, name that as `submit`.");
+    } finally {
+      // While a dialog is open the page runs nothing. It is scrubbed before the next call that could reach a field.
+      if (!traffic.hasDialog) await frame.run(wipe).catch(() => {});
+      if (!traffic.hasDialog) await scrub(tab, secrets).catch(() => {});
+    }
+  });
+}
+
+export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginFilled> {
+  const { passwords, submit: button } = request;
+  const isSignIn = !passwords.includes("new");
+  if (isSignIn && request.rules !== undefined) throw invalid("`rules` is for a new password.");
+  const form = await findForm(job, { passwords: passwords.length, isSignIn, button });
+  const kinds = passwords.slice(0, form.fields.length);
+  const limits = form.fields.filter((_, index) => kinds[index] === "new");
+  const { current, fresh, ...login } = isSignIn
+    ? await job.vault.openLogin(form, request)
+    : await job.vault.renewLogin(form, {
+        ...request,
+        typed: form.username,
+        needsCurrent: kinds.includes("current"),
+        limits,
+      });
+  const values = kinds.map((kind) => (kind === "new" ? fresh! : current()));
+  for (const value of values) job.secrets.add(value);
+  const username = form.username === "" ? (login.username ?? undefined) : undefined;
+  if (values.length === 0 && !username && !form.username) {
+    throw new PassError(
+      "no_form",
+      "The page asks only for a username, and the entry has no plain one.",
+      "Give `username`.",
+    );
+  }
+  if (form.username === "" && !username)
+    job.call.warn("The entry has no plain username. Give `username` if the site needs one.");
+  await enter(job, form, { username, values, arePasswords: values.length > 0 }).catch((error: unknown) => {
+    if (!login.change) throw error;
+    throw toPassError(error).about(
+      `A new password is saved in the entry. Unless the site has it, undo ${login.change}.`,
+    );
+  });
+  return { ...login, filled: [...(username ? ["username" as const] : []), ...kinds] };
+}
+
+export async function fillCode(job: Job, request: CodeRequest): Promise<{ name: string }> {
+  const form = await findForm(job, { passwords: 0, isSignIn: true, button: request.submit });
+  const { name, code } = await job.vault.openCode(form, request);
+  const values = form.fields.length === 1 ? [code] : Array.from(code);
+  if (values.length !== form.fields.length) {
+    throw new PassError(
+      "no_form",
+      `The page has ${form.fields.length} boxes, and the code ${code.length} characters.`,
+      "It may want another kind of code.",
+    );
+  }
+  job.secrets.add(code);
+  await enter(job, form, { username: undefined, values, arePasswords: false });
+  return { name };
+}
