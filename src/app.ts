@@ -42,7 +42,10 @@ export async function buildParts(
 
   const file = await readGrantsFile(serves === "model" ? settings.grantsFile : undefined, settings.home);
   const granted = [...Object.entries(file.http), ...Object.entries(file.command)].flatMap(([grant, definition]) =>
-    referencesOf(definition).map((reference) => ({ grant, ...reference })),
+    [...referencesOf(definition), ...(definition.save ? [definition.save.to] : [])].map((reference) => ({
+      grant,
+      ...reference,
+    })),
   );
   const [http, command] = [Object.keys(file.http).length > 0, Object.keys(file.command).length > 0];
   const policy = new Policy(settings, programs, { kind: serves, granted, http, command });

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { SERVERS } from "../src/browser/servers.ts";
 import { COMMANDS, offlineBrowser, processesIn, serveBrowser } from "./support/browser.js";
@@ -222,6 +223,7 @@ test("a password reaches no other site", { timeout: 120_000 }, async () => {
       "/target": form(evil, PASSWORD),
       "/button": login("method=post", `<button formaction=${evil}>Go</button>`),
       "/retarget": login(`method=post oninput="this.action = '${evil}'"`),
+      "/new-tab": login(`method=post target=_blank onsubmit="this.action = '${evil}'; this.submit(); return false"`),
       "/get": login(""),
       "/scripted-get": login('onsubmit="this.submit(); return false"'),
       "/thief": `${login(`method=post action=/ onfocusin="frames[0].focus(); frames[0].postMessage(1, '*')"`)}<iframe src=${pages.at("evil", "/text")}></iframe>`,
@@ -246,6 +248,8 @@ test("a password reaches no other site", { timeout: 120_000 }, async () => {
     await go(pages.at(host, path));
     expect((await call("fill_login", { site: pages.at(host), name })).error?.code, `${host} ${path}`).toBe(code);
   }
+  await go(pages.at("shop", "/new-tab"));
+  expect((await call("fill_login", { site: "shop.localhost" })).error?.code).toBe("wrong_site");
   expect(sentBy(pages)).toEqual([]);
   await go(pages.at("shop", "/thief"));
   await call("fill_login", { site: "shop.localhost" });
@@ -265,6 +269,47 @@ test("a password reaches no other site", { timeout: 120_000 }, async () => {
   expect([JSON.stringify(elsewhere).includes("s3cr"), pages.requests.some(({ url }) => url.includes("s3cr"))]).toEqual([
     false,
     false,
+  ]);
+});
+
+test("secrets are saved as pages really show them, and nothing is saved for a form that cannot be sent", async () => {
+  const showing = (html, first = "") =>
+    `<button onclick="out.innerHTML = '${first}'; fetch('/slow').then(() => (out.innerHTML = '${html}'))">Make</button><div id=out></div>`;
+  const [token, uuid] = ["sk_live_4f9a1c77e2b0d3", "123e4567-e89b-12d3-a456-426614174000"];
+  const cases = [
+    ["token", showing(`<pre>export API_KEY=${token}</pre>`, `Creating ${uuid}`), `${token}\n`],
+    [
+      "recovery_codes",
+      showing("<pre>1. 1111 2222   2. 3333 4444\\n3. 5555 6666</pre>"),
+      "  1111 2222\n  3333 4444\n  5555 6666\n",
+    ],
+    ["otp", showing(SEED.replace(/.{8}/g, "$& ")), `secret=${SEED}\n`],
+  ];
+  const others = {
+    "/terms": form("/", `${PASSWORD}<input type=checkbox required>`),
+    "/plain": form("/plain", PASSWORD),
+  };
+  const pages = await site((path) => (path === "/slow" ? sleep(600) : (others[path] ?? cases[path.slice(1)]?.[1])));
+  const world = new World({ entries: { "shop.localhost/ann": "password\n" } });
+  const { ok, error, go, look } = await serveBrowser(world, "playwright");
+  const host = "shop.localhost";
+  for (const [index, [kind, , saved]] of cases.entries()) {
+    const name = kind === "token" ? "api/new" : "shop.localhost/ann";
+    await go(pages.at("shop", `/${index}`));
+    await ok("save_from_page", { site: host, name, kind, click: "Make" });
+    expect([world.show(name).slice(-saved.length), await look()]).toEqual([
+      saved,
+      expect.not.stringMatching(/4f9a|3333|GEZD/),
+    ]);
+  }
+  await go(pages.at("shop", "/terms"));
+  await error("no_form", "fill_login", { site: host, passwords: ["new"], username: "bob" });
+  // A password that is a common word must not spoil the next form.
+  await go(pages.at("shop", "/plain"));
+  for (const _ of [1, 2]) await ok("fill_login", { site: host });
+  expect([sentBy(pages), world.names()]).toEqual([
+    Array(2).fill({ password: "password" }),
+    ["api/new", "shop.localhost/ann"],
   ]);
 });
 

@@ -108,5 +108,5 @@ test("the grants in docs/handoff.md can be pasted", async () => {
   const examples = [...read("docs/handoff.md").matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => toml);
   const world = new World();
   const { grants } = await (await world.serve(world.grants(examples.join("\n")))).ok("store_info");
-  expect(grants).toHaveLength(4);
+  expect(grants).toHaveLength(9);
 });

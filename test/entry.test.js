@@ -288,5 +288,15 @@ test("an env file reads the same however it is saved", () => {
     },
   );
   fc.assert(reads);
-  expect(() => parseEnvFile(Buffer.from('A=1\nB="open\n'))).toThrow("Line 2");
+  const odd = 'a-b=1\n9.x=2\njunk line\nTICK=`a "b"`\nWIN="C:\\\\dir"\nMANY="one\ntwo\\n"\nEMPTY=\nOPEN="x\n';
+  expect(parseEnvFile(Buffer.from(`${odd}COLON: v\n`))).toEqual({
+    "a-b": "1",
+    "9.x": "2",
+    TICK: 'a "b"',
+    WIN: "C:\\\\dir",
+    MANY: "one\ntwo\n",
+    EMPTY: "",
+    OPEN: '"x',
+    COLON: "v",
+  });
 });

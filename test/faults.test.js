@@ -146,6 +146,10 @@ test.for([...cases, ...PULLS])("%$ $tool, with git: $git", { timeout: 1_800_000 
       if (/^(?!\.unix-pass-mcp).*\.gpg(-id)?$/.test(path))
         expect([before[path], after[path]], `${fault}: ${path}`).toContain(value);
     }
+    // On a full disk git's index cannot be put back, so the journal stays. The entries are back all the same.
+    const staysOver = /next change will undo it/.test(answer?.error?.message);
+    for (const path of staysOver ? Object.keys(interrupted) : [])
+      if (path.startsWith(".unix-pass-mcp")) delete interrupted[path];
     if (answer) expect(interrupted, `${fault}: ${JSON.stringify(answer)}`).toEqual(answer.error ? before : after);
     if (git) expect(world.git("ls-files", "--others"), fault).not.toContain("unix-pass-mcp");
 

@@ -91,10 +91,10 @@ describe("http_request", () => {
     const paths = [
       "../x",
       "a/../../x",
-      "/x",
-      "/v1x",
+      "/../x",
+      "//x",
       "%2e%2E/x",
-      "a%2fb",
+      "a%2f..%2f..",
       "%252e%252e/x",
       "..;/x",
       "a\\..\\x",
@@ -113,8 +113,8 @@ describe("http_request", () => {
       expect((await send("x", rest)).error.code).toBe("not_granted");
     }
     expect([api.requests, other.requests]).toEqual([[], []]);
-    await send("images:annotate");
-    expect(api.requests[0].url).toBe("/v1/images:annotate");
+    for (const path of ["images:annotate", "/x", "/v1/x", "group%2Fname"]) await send(path);
+    expect(api.requests.map(({ url }) => url)).toEqual(["/v1/images:annotate", "/v1/x", "/v1/x", "/v1/group%2Fname"]);
   });
 
   test("is bounded in time and size, and never cuts a value in two", async () => {
@@ -185,7 +185,11 @@ describe("run_command", () => {
       stderr: "[masked]\n",
     });
     expect(await ok("run_command", { grant: "flood" })).toMatchObject({ exit_code: null, truncated: true });
-    expectNoToken(await error("timeout", "run_command", { grant: "hang" }));
+    expect(await ok("run_command", { grant: "hang" })).toMatchObject({
+      stdout: "[masked]\n",
+      exit_code: null,
+      timed_out: true,
+    });
     const text = "$(id) {{pass://api/token}} $&";
     expect((await ok("run_command", { grant: "echo", params: { text } })).stdout).toBe(`${text}\n`);
     for (const bad of ["--help", "x".repeat(60)])

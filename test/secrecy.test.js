@@ -50,6 +50,7 @@ function poolsFor(names, values) {
     method: ["GET", "GET", "TRACE"],
     headers: [{ Accept: "x" }, { Key: "x" }],
     params: [{}],
+    save: names.flatMap((name) => ["", "#pin"].map((field) => ({ from: "", to: `pass://${name}${field}` }))),
     uri: [URI, `otpauth://totp/x?secret=${values[0]}`],
     otp_uri: [URI],
     gpg_ids: [KEYS.alice.fingerprint, KEYS.carol.fingerprint, "nobody@example.test"],

@@ -119,7 +119,15 @@ export class Browser {
   private async scrubAll(attempt = 1): Promise<void> {
     try {
       await Promise.all(
-        (await allTabs(this.relay.browsers)).map((tab) => tab.attached(() => scrub(tab, this.secrets))),
+        (await allTabs(this.relay.browsers)).map((tab) =>
+          tab
+            .attached(() => scrub(tab, this.secrets))
+            .catch((error: unknown) => {
+              throw toPassError(error).about(
+                `The tab at ${new URL(tab.target.url).host} could not be checked for secrets.`,
+              );
+            }),
+        ),
       );
     } catch (error) {
       if (!hasCode(error, "no_page") || attempt === 3) throw error;

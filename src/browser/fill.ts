@@ -1,6 +1,7 @@
 import type { Secrets } from "../handoff/mask.ts";
 import type { Call } from "../system/call.ts";
 import { invalid, PassError, toPassError } from "../system/errors.ts";
+import { fold } from "../system/text.ts";
 import type { Spot } from "../vault/sign-in.ts";
 import type { Reach } from "../vault/vault.ts";
 import { pageIsGone } from "./devtools.ts";
@@ -41,14 +42,14 @@ async function findForm({ tab }: Job, wanted: Wanted): Promise<Form> {
   throw new PassError("no_form", `This needs ${need}. Found: ${seen || "no such field"}.`, fix);
 }
 
-/** Fills, submits and wipes, with no call of the browser's server in between. */
+/** Fills, submits and wipes, with no call of the browser's server in between. False, with a warning, if it was not sent. */
 async function enter(
   { tab, secrets, call }: Job,
   form: Form,
   given: Omit<Filling, "origin" | "targets">,
-): Promise<void> {
+): Promise<boolean> {
   const { frame, origin, targets } = form;
-  await Traffic.during(tab, secrets, async (traffic) => {
+  return Traffic.during(tab, secrets, async (traffic) => {
     call.signal.throwIfAborted();
     try {
       if (!(await frame.run(fill, { ...given, origin, targets }))) throw pageIsGone();
@@ -60,16 +61,21 @@ async function enter(
         tab.devTools.send("Input.dispatchKeyEvent", { ...ENTER, ...event }, tab.session).catch(() => {});
       }
       let outcome: string | undefined;
-      const hasSent = await traffic.settle(async () => (outcome = await frame.run(outcomeOf).catch(() => undefined)));
+      await traffic.settle(
+        given.values.length > 0,
+        async () => (outcome = await frame.run(outcomeOf).catch(() => undefined)),
+      );
       if (outcome === "stopped") {
         const cause =
           "The form would have put the password into an address, or sent it to another site, so it was stopped.";
         throw new PassError("wrong_site", cause, "Tell the user.");
       }
-      if (outcome === "invalid")
-        call.warn("The form was not submitted: the page finds a field missing or wrong. Fill in the others first.");
-      else if (!hasSent && given.values.length > 0)
-        call.warn("The page sent nothing. If it needs a button, name that as `submit`.");
+      const isSent = traffic.isSent || traffic.hasPosted || given.values.length === 0;
+      if (traffic.hasDialog)
+        call.warn("The page has opened a dialog. Handle that next: the form may be sent only then.");
+      else if (outcome === "invalid") call.warn("The form was not submitted: the page finds a field missing or wrong.");
+      else if (!isSent) call.warn("The page sent nothing. If it needs a button, name that as `submit`.");
+      return isSent && outcome === undefined;
     } finally {
       // While a dialog is open the page runs nothing. It is scrubbed before the next call that could reach a field.
       if (!traffic.hasDialog) await frame.run(wipe).catch(() => {});
@@ -83,6 +89,8 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
   const isSignIn = !passwords.includes("new");
   if (isSignIn && request.rules !== undefined) throw invalid("`rules` is for a new password.");
   const form = await findForm(job, { passwords: passwords.length, isSignIn, button });
+  if (form.isIncomplete && !isSignIn)
+    throw new PassError("no_form", "Another field of the form is missing or wrong.", "Fill in all the others first.");
   const kinds = passwords.slice(0, form.fields.length);
   const limits = form.fields.filter((_, index) => kinds[index] === "new");
   const { current, fresh, ...login } = isSignIn
@@ -105,12 +113,15 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
   }
   if (form.username === "" && !username)
     job.call.warn("The entry has no plain username. Give `username` if the site needs one.");
-  await enter(job, form, { username, values, arePasswords: values.length > 0 }).catch((error: unknown) => {
-    if (!login.change) throw error;
-    throw toPassError(error).about(
-      `A new password is saved in the entry. Unless the site has it, undo ${login.change}.`,
-    );
-  });
+  if (form.username && login.username && fold(form.username.trim()) !== fold(login.username))
+    job.call.warn("The form already held another username than the entry's, and was sent with that.");
+  const advice = `A new password is saved in the entry. Unless the site has it, undo ${login.change} before you try again.`;
+  const isSent = await enter(job, form, { username, values, arePasswords: values.length > 0 }).catch(
+    (error: unknown) => {
+      throw login.change ? toPassError(error).about(advice) : error;
+    },
+  );
+  if (login.change && !isSent) job.call.warn(advice);
   return { ...login, filled: [...(username ? ["username" as const] : []), ...kinds] };
 }
 

@@ -6,7 +6,7 @@ import type { Content } from "./in-page/contents.ts";
 import type { SaveRequest } from "./messages.ts";
 
 const KEY =
-  /(?<![\w-])(?:[A-Z2-7]{16,}|[a-z2-7]{16,}|(?:[A-Z2-7]{4}[ -]){3,}[A-Z2-7]{2,4}|(?:[a-z2-7]{4}[ -]){3,}[a-z2-7]{2,4})(?![\w-])/g;
+  /(?<![\w-])(?:[A-Z2-7]{16,}|[a-z2-7]{16,}|(?:[A-Z2-7]{3,8}[ -])+[A-Z2-7]{2,8}|(?:[a-z2-7]{4}[ -]){3,}[a-z2-7]{2,4})(?![\w-])/g;
 const CODE = /^(?=.{6})[a-z\d]{3,}([ -][a-z\d]{3,})*$/i;
 
 function isUri(text: string): boolean {
@@ -34,7 +34,7 @@ function seeds(contents: Content[]): string[] {
 /** The largest group of texts that have one shape, in elements of one kind. */
 function recoveryCodes(contents: Content[]): string[] {
   const pieces = contents.flatMap(({ tag, text }) => {
-    const lines = text.split("\n").map((line) => line.replace(/^\s*\d{1,2}[.)]\s+/, "").trim());
+    const lines = text.split(/\s{2,}|[\n\t]|(?<!\S)\d{1,2}[.)]\s+/).map((line) => line.trim());
     const codes = lines.flatMap((line) => [line, ...line.split(/[\s,]+/)]).filter((piece) => CODE.test(piece));
     return codes.map((code) => ({ code, shape: `${tag} ${code.replace(/[a-z\d]/gi, "x")}` }));
   });
@@ -47,15 +47,22 @@ function recoveryCodes(contents: Content[]): string[] {
   return likely.sort((a, b) => b.length - a.length)[0] ?? [];
 }
 
-/** The longest first. */
+/** Pages also show the IDs of accounts and keys like this. */
+export function isUuid(text: string): boolean {
+  return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);
+}
+
+/** The likeliest first. */
 function tokens(contents: Content[]): string[] {
-  const words = contents.flatMap(({ text }) => text.split(/\s+/)).map((word) => word.replace(/^["'(]|[.,;"')]+$/g, ""));
+  const words = contents
+    .flatMap(({ text }) => text.split(/\s+/))
+    .map((word) => word.replace(/^([A-Za-z_]+=(?=[^=]))?["'(]?|[.,;"')]+$/g, ""));
   const isRandom = (word: string): boolean =>
     (/\d/.test(word) && /[a-z]/i.test(word)) || word.split(/[a-z][A-Z]/).length > 3;
   const found = words.filter(
     (word) => /^(?!\d{4}-\d\d-\d\d|\/|\w+:\/\/)[\w.~+/=:|-]{16,}$/.test(word) && isRandom(word),
   );
-  return [...new Set(found)].sort((a, b) => b.length - a.length);
+  return [...new Set(found)].sort((a, b) => Number(isUuid(a)) - Number(isUuid(b)) || b.length - a.length);
 }
 
 export const RECOGNISERS: Record<SaveRequest["kind"], (contents: Content[]) => string[]> = {

@@ -6,14 +6,15 @@ import type { Job } from "./fill.ts";
 import { type Content, hasButton, press, readContents, removeContent, reveal, toGrey } from "./in-page/contents.ts";
 import { ownOrigin } from "./in-page/elements.ts";
 import type { Saved, SaveRequest } from "./messages.ts";
-import { RECOGNISERS } from "./recognise.ts";
+import { isUuid, RECOGNISERS } from "./recognise.ts";
 import { scrub } from "./scrub.ts";
 import type { Frame } from "./tab.ts";
 import { Traffic } from "./traffic.ts";
 
 type Placed = Content & { frame: Frame; index: number };
 
-const APPEAR_MS = 5000;
+/** How long to wait for a value: with no request open, and at most. */
+const APPEAR_MS = { idle: 5000, busy: 30_000 };
 const MAX_PICTURES = 5;
 
 /** Only frames of the page's own origin count, since another's could plant a value. */
@@ -79,19 +80,29 @@ async function pressAndLook(
     look(job, origin, kind, (text) => !before.includes(text)).catch(() => [[], []]);
   return Traffic.during(job.tab, job.secrets, async (traffic) => {
     await frames[holders.indexOf(true)]!.run(press, click);
-    // A list may come in pieces, so it counts once two looks agree.
-    let [found, former] = [[[], []] as Awaited<ReturnType<typeof look>>, ""];
-    for (
-      const since = performance.now();
-      performance.now() - since < APPEAR_MS && !traffic.hasDialog;
-      former = found[0].join()
-    ) {
-      await sleep(80);
-      if (!traffic.hasDialog) found = await find();
-      if (former && found[0].join() === former) break;
+    // A list may come in pieces, and an ID before its key. So it counts once the page has been still for a moment.
+    let found: Awaited<ReturnType<typeof look>> = [[], []];
+    const since = performance.now();
+    for (let changedAt = since; await sleep(80, true); ) {
+      if (traffic.hasDialog) break;
+      const [former, now] = [found[0].join(), performance.now()];
+      found = await find();
+      if (found[0].join() !== former) changedAt = now;
+      const needed = found[0].every(isUuid) ? APPEAR_MS.idle : traffic.isBusy ? 2000 : 200;
+      if ((now - changedAt > needed && !(traffic.isBusy && found[0].every(isUuid))) || now - since > APPEAR_MS.busy)
+        break;
     }
     return found;
   });
+}
+
+/** The ways in which pages space a key. */
+function spellingsOf(key: string): string[] {
+  const grouped = [3, 4, 5, 6, 8].map((size) => key.match(new RegExp(`.{1,${size}}`, "g"))!);
+  return [key, ...grouped.flatMap((groups) => [groups.join(" "), groups.join("-")])].flatMap((each) => [
+    each,
+    each.toLowerCase(),
+  ]);
 }
 
 function editFor(kind: SaveRequest["kind"], [first, ...others]: string[]): Edit {
@@ -119,11 +130,11 @@ export async function saveFromPage(job: Job, request: SaveRequest): Promise<Save
     // It is taken off the page only once it is safe in the store.
     const { name, change } = await slot.fill(editFor(kind, values));
     for (const value of values) secrets.add(value);
-    if (kind === "otp") for (const key of [secretOf(values[0]!), secretOf(values[0]!).toLowerCase()]) secrets.add(key);
+    if (kind === "otp") for (const key of spellingsOf(secretOf(values[0]!))) secrets.add(key);
     for (const { frame, index } of places) await frame.run(removeContent, index).catch(() => {});
     await scrub(tab, secrets).catch(() => {});
     if (kind === "token" && values.length > 1)
-      call.warn("Several values appeared. The longest is the password, and the others are in the field also_shown.");
+      call.warn("Several values appeared. The likeliest is the password, and the others are in the field also_shown.");
     return { name, count: kind === "otp" ? 1 : values.length, change };
   });
 }

@@ -17,6 +17,12 @@ interface Snapshot {
   }[];
 }
 
+/** A password that is a common word also stands in a page's structure, which is no echo of it and must keep working. */
+function isStructure(attribute: string, masked: string): boolean {
+  const isInPath = /^(href|src|action)$/.test(attribute) && !/^(otpauth|data):|[?#].*\[masked\]/is.test(masked);
+  return isInPath || /^(type|name|id|class|for|form|autocomplete|role|aria-(labelled|described)by)$/.test(attribute);
+}
+
 /**
  * Takes every known secret out of a tab's fields, text and attributes. Masking alone would not do: a key press changes
  * a field's value, a selector can probe a hidden one, and a screenshot is not text. The search happens here, so no page
@@ -39,7 +45,9 @@ export async function scrub(tab: Tab, secrets: Secrets): Promise<void> {
       for (const [index, node] of nodes.backendNodeId.entries()) {
         const [text, pairs] = [masked[nodes.nodeValue[index]!], nodes.attributes[index]!];
         const attributes = pairs.flatMap((value, at): [string, string][] =>
-          at % 2 === 1 && masked[value] ? [[strings[pairs[at - 1]!]!, masked[value]]] : [],
+          at % 2 === 1 && masked[value] && !isStructure(strings[pairs[at - 1]!]!, masked[value])
+            ? [[strings[pairs[at - 1]!]!, masked[value]]]
+            : [],
         );
         if (text || attributes.length > 0 || filled.has(index))
           await frame.runAt(node, scrubNode, text, attributes, filled.has(index));

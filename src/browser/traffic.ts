@@ -4,15 +4,14 @@ import type { Tab } from "./tab.ts";
 import type { Message } from "./wire.ts";
 
 /** A page may read its fields late, as after a check of its own. */
-const FIRST_REQUEST_MS = 3000;
+const LATE_READ_MS = 3000;
 const LOAD_MS = 10_000;
-/** How long it must be quiet: after the request that had the secret or loaded a page, and after any other. */
-const QUIET_MS = { sure: 60, unsure: 1000 };
+const QUIET_MS = 60;
 
 interface Request {
   requestId: string;
   type: string;
-  request: { url: string; postData?: string };
+  request: { method: string; postData?: string };
   response: { payloadData: string };
 }
 
@@ -20,9 +19,11 @@ interface Request {
 export class Traffic {
   /** Whether a request has had a secret in it, or loaded a page. */
   isSent = false;
+  /** Whether one was posted, which may have had the secret in a form of the page's own. */
+  hasPosted = false;
   hasDialog = false;
   private readonly open = new Set<unknown>();
-  private lastAt: number | undefined;
+  private lastAt = 0;
 
   private constructor(private readonly secrets: Secrets) {}
 
@@ -43,15 +44,16 @@ export class Traffic {
     }
   }
 
-  /** Waits until the page has sent something and had its answers. False if it sent nothing. */
-  async settle(mustStop: () => Promise<unknown>): Promise<boolean> {
-    const since = performance.now();
-    for (;;) {
-      await sleep(15);
-      const now = performance.now();
-      const isQuiet = this.open.size === 0 && now - (this.lastAt ?? now) > QUIET_MS[this.isSent ? "sure" : "unsure"];
-      const isLate = now - since > (this.lastAt ? LOAD_MS : FIRST_REQUEST_MS);
-      if (isQuiet || isLate || this.hasDialog || (!this.isSent && (await mustStop()))) return this.lastAt !== undefined;
+  get isBusy(): boolean {
+    return this.open.size > 0 || performance.now() - this.lastAt < QUIET_MS;
+  }
+
+  /** Waits until the page has sent the secret and had its answers. With no secret in the page, any request will do. */
+  async settle(holdsSecret: boolean, mustStop: () => Promise<unknown>): Promise<void> {
+    for (const since = performance.now(); !this.hasDialog && (this.isSent || !(await mustStop())); await sleep(15)) {
+      const waited = performance.now() - since;
+      if (!this.isSent && waited < (holdsSecret ? LATE_READ_MS : 5 * QUIET_MS)) continue;
+      if (!this.isBusy || waited > LOAD_MS || (holdsSecret && !this.isSent && !this.hasPosted)) return;
     }
   }
 
@@ -61,8 +63,10 @@ export class Traffic {
     if (method === "Page.javascriptDialogOpening") this.hasDialog = true;
     if (method === "Network.requestWillBeSent" && /^(Document|XHR|Fetch)$/.test(type)) {
       this.open.add(requestId);
+      this.hasPosted ||= request.method !== "GET";
       this.isSent ||= type === "Document" || holdsSecret(request.postData);
-    } else if (method === "Network.webSocketFrameSent") this.isSent ||= holdsSecret(response.payloadData);
+    } else if (method === "Network.webSocketFrameSent")
+      [this.hasPosted, this.isSent] = [true, this.isSent || holdsSecret(response.payloadData)];
     else if (!/^Network.loading(Finished|Failed)$/.test(method!) || !this.open.delete(requestId)) return;
     this.lastAt = performance.now();
   }

@@ -4,7 +4,10 @@ export interface Command {
   summary: string;
   operands?: string;
   details: string;
-  options: Record<string, { type: "boolean" | "string"; multiple?: boolean; value?: string; help: string }>;
+  options: Record<
+    string,
+    { type: "boolean" | "string"; multiple?: boolean; short?: string; value?: string; help: string }
+  >;
   /** `main` gets the options as declared above, and gives the exit status. */
   load(): Promise<{ main(options: object, operands: string[]): Promise<number> }>;
 }
@@ -36,8 +39,17 @@ const OPTIONS = {
     limit: { type: "string", value: "N", help: "Only the last N calls (default 100)" },
     json: { type: "boolean", help: "Print JSON lines" },
   },
+  inject: {
+    in: { type: "string", short: "i", value: "FILE", help: "Read the template from this file, not from stdin" },
+    out: { type: "string", short: "o", value: "FILE", help: "Write to this file, with mode 600, not to stdout" },
+  },
   run: {
-    "env-file": { type: "string", multiple: true, value: "FILE", help: "Add the NAME=value lines of this file" },
+    "env-file": {
+      type: "string",
+      multiple: true,
+      value: "FILE",
+      help: "Add the NAME=value lines of this file, or of pass://NAME",
+    },
     "no-mask": { type: "boolean", help: "Leave the output alone, so that a terminal stays one" },
   },
 } as const;
@@ -111,6 +123,12 @@ export const COMMANDS: Record<string, Command> = {
     options: OPTIONS.run,
     load: () => import("./run.ts"),
   },
+  inject: {
+    summary: "Fill in the references of a template",
+    details: "Each stands in {{ }}, as in {{pass://NAME}} or {{pass://NAME#FIELD | json}}. The output is not masked.",
+    options: OPTIONS.inject,
+    load: () => import("./inject.ts"),
+  },
 };
 
 function columns(rows: [string, string][]): string {
@@ -145,8 +163,8 @@ ${columns([
 ])}`;
 
 export function commandHelp(name: string, { summary, operands, details, options }: Command): string {
-  const rows = Object.entries(options).map(([option, { value, help }]): [string, string] => [
-    `--${option} ${value ?? ""}`,
+  const rows = Object.entries(options).map(([option, { short, value, help }]): [string, string] => [
+    `${short ? `-${short}, ` : ""}--${option} ${value ?? ""}`,
     help,
   ]);
   const usage = ["Usage: unix-pass-mcp", name, rows.length > 0 && "[OPTIONS]", operands].filter(Boolean).join(" ");

@@ -1,5 +1,5 @@
 import { realpathSync } from "node:fs";
-import { dirname } from "node:path";
+import { dirname, isAbsolute } from "node:path";
 import { type App, buildApp } from "../app.ts";
 import { findBrowser, SERVERS } from "../browser/servers.ts";
 import { invalid, misconfigured } from "../system/errors.ts";
@@ -36,11 +36,14 @@ function environmentFor(options: OptionsOf<"config">): Environment {
 }
 
 /** What the server needs and hosts strip. */
-function launchEnvironment({ settings, programs }: App): Record<string, string> {
+function launchEnvironment({ settings, programs, grants }: App): Record<string, string> {
   const paths = ["gpg", "git", "grep", "ssh", "zenity", "kdialog"].flatMap((name) => programs.find(name) ?? []);
   const needed = new Set([...paths.map(dirname), "/usr/bin", "/bin"]);
   // In the order of this shell's PATH, so that the same gpg wins.
-  const folders = new Set([...(settings.env.PATH ?? "").split(":").filter((folder) => needed.has(folder)), ...needed]);
+  const own = (settings.env.PATH ?? "").split(":").filter(isAbsolute);
+  // A granted program, and all that it starts, may lie anywhere on it.
+  const runsPrograms = grants.describe().some(({ kind }) => kind === "command");
+  const folders = new Set([...own.filter((folder) => runsPrograms || needed.has(folder)), ...needed]);
   const env: Record<string, string> = { PATH: [...folders].join(":"), PASSWORD_STORE_DIR: settings.storeDir };
   for (const [name, value = ""] of Object.entries(settings.env).sort(([a], [b]) => a.localeCompare(b))) {
     if (value === "" && name !== "PASS_MCP_AUDIT_LOG") continue;

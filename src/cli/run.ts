@@ -3,27 +3,27 @@ import { constants } from "node:os";
 import type { Readable, Writable } from "node:stream";
 import { buildApp } from "../app.ts";
 import { parseEnvFile } from "../handoff/env-file.ts";
+import { Filler } from "../handoff/filler.ts";
 import { Masker, type Secrets } from "../handoff/mask.ts";
-import { Filler, hasBareReference, parseTemplate, referencesIn, type Template } from "../handoff/references.ts";
-import { errno, invalid, PassError, toPassError } from "../system/errors.ts";
+import {
+  hasBareReference,
+  parseEnvReference,
+  parseTemplate,
+  type Reference,
+  referencesIn,
+  SCHEME,
+  type Template,
+} from "../handoff/references.ts";
+import { errno, invalid, toPassError } from "../system/errors.ts";
 import { cannotStart, start } from "../system/process.ts";
-import { printable, quote } from "../system/text.ts";
+import { printable } from "../system/text.ts";
 import { audited } from "./audited.ts";
 import type { OptionsOf } from "./commands.ts";
 import { ignoringHangups, inheritedDescriptors, NOHUP } from "./inherit.ts";
 import { checkSafeToStart } from "./start.ts";
+import { withFile } from "./values.ts";
 
 const FORWARDED: NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"];
-
-function readEnvFile(path: string): Record<string, string> {
-  try {
-    return parseEnvFile(readFileSync(path));
-  } catch (error) {
-    throw error instanceof PassError
-      ? error
-      : invalid(`${quote(path)} cannot be read (${errno(error)}).`, "Check the path.");
-  }
-}
 
 /** A failure of `work` names the variable. */
 function about<T>(variable: string, work: () => T): T {
@@ -59,12 +59,35 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   const inherited = inheritedDescriptors();
   const app = await buildApp(process.env, "person");
   checkSafeToStart(app);
-  const env: NodeJS.ProcessEnv = Object.assign({}, process.env, ...(options["env-file"] ?? []).map(readEnvFile));
-  const templates = templatesIn(env);
-  const references = referencesIn(templates.map(([, template]) => template));
+  // Of files and entries alike, a later one wins.
+  const sources: (Reference | { variables: NodeJS.ProcessEnv })[] = [{ variables: process.env }];
+  for (const path of options["env-file"] ?? []) {
+    sources.push(
+      path.startsWith(SCHEME)
+        ? parseEnvReference(path)
+        : { variables: await withFile(path, "read", () => parseEnvFile(readFileSync(path))) },
+    );
+  }
+  const templates = templatesIn(
+    Object.assign({}, ...sources.map((source) => "variables" in source && source.variables)),
+  );
+  const references = [
+    ...referencesIn(templates.map(([, template]) => template)),
+    ...sources.filter((source) => "name" in source),
+  ];
+  const env: NodeJS.ProcessEnv = {};
   const secrets = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
-    const filler = await Filler.open(app.vault.reach("uses", call), references, program);
-    for (const [variable, template] of templates) env[variable] = about(variable, () => filler.fill(template));
+    const [filler, fromEntries] = [
+      await Filler.open(app.vault.reach("uses", call), references, [program]),
+      new Map<string, boolean>(),
+    ];
+    for (const source of sources) {
+      const variables = "name" in source ? filler.variablesIn(source) : source.variables;
+      for (const variable of Object.keys(variables)) fromEntries.set(variable, "name" in source);
+      Object.assign(env, variables);
+    }
+    for (const [variable, template] of templates)
+      if (!fromEntries.get(variable)) env[variable] = about(variable, () => filler.fill(template));
     return filler.secrets;
   });
 

@@ -1,6 +1,7 @@
 // Values that several commands take.
-import { invalid } from "../system/errors.ts";
+import { errno, invalid, PassError } from "../system/errors.ts";
 import { GlobList } from "../system/globs.ts";
+import { quote } from "../system/text.ts";
 
 const SECONDS = { s: 1, m: 60, h: 60 * 60, d: 24 * 60 * 60 };
 
@@ -15,4 +16,15 @@ export function parseNames(text: string, kind: { restricts: boolean }): GlobList
     if (text !== "") return new GlobList(text, kind);
   } catch {}
   throw invalid("That is no list of globs.", "Give them with commas between, such as 'web/*,api/*'.");
+}
+
+/** A failure of the disk names the file that the user gave. */
+export async function withFile<T>(path: string, how: "read" | "written", work: () => T): Promise<Awaited<T>> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof PassError
+      ? error
+      : invalid(`${quote(path)} cannot be ${how} (${errno(error)}).`, "Check the path.");
+  }
 }

@@ -1,17 +1,24 @@
 import type { Call } from "../system/call.ts";
-import { hasCode, misconfigured, PassError } from "../system/errors.ts";
+import { hasCode, misconfigured } from "../system/errors.ts";
 import { statOf } from "../system/files.ts";
 import { matchesWhole } from "../system/patterns.ts";
 import type { Programs } from "../system/programs.ts";
 import { quote } from "../system/text.ts";
 import { Capture } from "./capture.ts";
+import type { Filler } from "./filler.ts";
 import { type CommandGrant, PLACEHOLDER } from "./grant-schema.ts";
 import { type CommandResult, notGranted } from "./messages.ts";
-import type { Filler } from "./references.ts";
+import type { Saving } from "./saving.ts";
+import { withSecretFiles } from "./secret-files.ts";
 
 const MAX_PARAMETER_LENGTH = 4096;
 
-function argumentsFor({ argv, params: patterns }: CommandGrant, params: Record<string, string>): string[] {
+function substituted(text: string, values: Record<string, string>): string {
+  return text.replace(PLACEHOLDER, (whole, name: string) => (Object.hasOwn(values, name) ? values[name]! : whole));
+}
+
+/** Throws unless the grant allows these parameters, and can run. */
+export function checkCommand({ argv, params: patterns, cwd }: CommandGrant, params: Record<string, string>): void {
   if (Object.keys(params).some((name) => !Object.hasOwn(patterns, name)))
     throw notGranted("The grant has no such parameter.");
   for (const [name, pattern] of Object.entries(patterns)) {
@@ -23,45 +30,72 @@ function argumentsFor({ argv, params: patterns }: CommandGrant, params: Record<s
       throw notGranted(`The parameter ${quote(name)} is missing, or does not match its pattern.`);
     }
   }
-  return argv.slice(1).map((written, index) => {
-    const argument = written.replace(PLACEHOLDER, (_, name: string) => params[name]!);
+  for (const [index, written] of argv.entries()) {
     // A pattern such as [a-z-]+ is seldom meant to let the model pass options.
     const [first] = written.matchAll(PLACEHOLDER);
     const mayBeOption =
-      first?.index !== 0 || /(^|\|)[\^(?:]*\\?-/.test(patterns[first[1]!]!) || argv.slice(0, index + 1).includes("--");
-    if (argument.startsWith("-") && !mayBeOption)
+      first?.index !== 0 || /(^|\|)[\^(?:]*\\?-/.test(patterns[first[1]!] ?? "") || argv.slice(0, index).includes("--");
+    if (substituted(written, params).startsWith("-") && !mayBeOption)
       throw notGranted('A parameter starts with "-", and would be read as an option.');
-    return argument;
-  });
+  }
+  if (!statOf(cwd)) throw misconfigured("The grant's cwd does not exist.", "Ask the user to correct it.");
 }
 
-export async function runGranted(
+/** The parameters must have passed `checkCommand`. */
+export async function runCommand(
   programs: Programs,
   grant: CommandGrant,
   params: Record<string, string>,
-  open: () => Promise<Filler>,
-  call: Call,
+  { filler, saving, call }: { filler: Filler; saving: Saving | undefined; call: Call },
 ): Promise<CommandResult> {
-  const args = argumentsFor(grant, params);
-  if (!statOf(grant.cwd)) throw misconfigured("The grant's cwd does not exist.", "Ask the user to correct it.");
-  const filler = await open();
-  const env = { ...programs.environment(), GNUPGHOME: undefined, ...filler.fillAll(grant.env) };
   const input = grant.stdin && filler.fill(grant.stdin);
-  const captures = { stdout: new Capture(filler.secrets), stderr: new Capture(filler.secrets) };
+  const captures = {
+    stdout: new Capture(filler.secrets, Boolean(saving)),
+    stderr: new Capture(filler.secrets, Boolean(saving)),
+  };
   // Output past the capture is read and dropped, so that a talkative job still finishes; only a flood is stopped.
   const onOutput = (stream: "stdout" | "stderr", chunk: Buffer): void => captures[stream].push(chunk);
-  const job = { program: grant.argv[0]!, args, env, input, byPath: true, cwd: grant.cwd, onOutput };
-  const { status, overflowed } = await programs
-    .run({ ...job, seconds: grant.timeout_seconds }, call)
-    .catch((error: unknown) => {
-      if (!hasCode(error, "timeout")) throw error;
-      const fix =
-        "It may have done part of its work: check before running it again. The user can raise its timeout_seconds.";
-      throw new PassError("timeout", "The command was stopped at its time limit.", fix);
-    });
-  if (overflowed) call.warn("The command was stopped after 64 MiB of output.");
-  else if (status === null) call.warn("The command was ended by a signal.");
-  const isWhole = status !== null && !overflowed;
-  const [stdout, stderr] = [captures.stdout.text(isWhole, call), captures.stderr.text(isWhole, call)];
-  return { exit_code: status, stdout, stderr, truncated: captures.stdout.isFull || captures.stderr.isFull };
+  const outcome = await withSecretFiles(filler.fillAll(grant.files), (paths) => {
+    const own = Object.entries(grant.env).map(([name, template]) => [
+      name,
+      filler.fill(template.map((piece) => (typeof piece === "string" ? substituted(piece, paths) : piece))),
+    ]);
+    const env = {
+      ...programs.environment(),
+      GNUPGHOME: undefined,
+      ...(grant.env_file && filler.variablesIn(grant.env_file)),
+      ...Object.fromEntries(own),
+    };
+    const [program, ...args] = grant.argv.map((written) => substituted(written, { ...params, ...paths }));
+    return programs.run(
+      { program: program!, args, env, input, byPath: true, cwd: grant.cwd, onOutput, seconds: grant.timeout_seconds },
+      call,
+    );
+  }).catch((error: unknown) => {
+    if (!hasCode(error, "timeout")) throw error;
+    return undefined;
+  });
+  const exit_code = outcome?.status ?? null;
+  if (!outcome)
+    call.warn(
+      "The command was stopped at its time limit. It may have done part of its work: check before running it again.",
+    );
+  else if (outcome.overflowed) call.warn("The command was stopped after 64 MiB of output.");
+  else if (exit_code === null) call.warn("The command was ended by a signal.");
+  else for (const capture of Object.values(captures)) capture.end();
+
+  const facts = {
+    exit_code,
+    truncated: !outcome || captures.stdout.isFull || captures.stderr.isFull,
+    ...(!outcome && { timed_out: true }),
+  };
+  if (!saving) return { ...facts, stdout: captures.stdout.text(call), stderr: captures.stderr.text(call) };
+  if (exit_code !== 0) call.warn(`Nothing was saved, as the command failed. ${await saving.keep(captures.stdout)}`);
+  const { text: stdout, ...change } = exit_code === 0 ? await saving.take(captures.stdout, call) : { text: "" };
+  return {
+    ...facts,
+    stdout,
+    stderr: captures.stderr.text(call, Buffer.from(saving.saved.mask(captures.stderr.masked.toString()))),
+    ...change,
+  };
 }

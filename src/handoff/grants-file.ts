@@ -3,8 +3,8 @@ import { dirname } from "node:path";
 import type * as z from "zod";
 import { errno, misconfigured, PassError } from "../system/errors.ts";
 import { isText, MIB, printable, quote, quoteSome } from "../system/text.ts";
-import type { CommandGrant, GrantsFile, HttpGrant } from "./grant-schema.ts";
-import { type Reference, referencesIn } from "./references.ts";
+import type { CommandGrant, GrantsFile, HttpGrant, JsonTemplate } from "./grant-schema.ts";
+import { type Reference, referencesIn, type Template } from "./references.ts";
 
 function refused(cause: string, fix: string): PassError {
   return misconfigured(printable(`PASS_MCP_GRANTS: ${cause}.`), fix);
@@ -43,9 +43,38 @@ function refusalOf(issue: z.core.$ZodIssue): PassError {
   return refused(`${where} ${message}`, typeof fix === "string" ? fix : "Correct it.");
 }
 
+function templatesIn(value: JsonTemplate): Template[] {
+  if (typeof value !== "object") return [];
+  return "text" in value
+    ? [value.text]
+    : ("list" in value ? value.list : Object.values(value.table)).flatMap(templatesIn);
+}
+
+/** All that a grant sends. */
 export function referencesOf(grant: HttpGrant | CommandGrant): Reference[] {
-  if ("argv" in grant) return referencesIn([...Object.values(grant.env), grant.stdin ?? []]);
-  return referencesIn([...Object.values(grant.headers), ...Object.values(grant.basic ?? {})]);
+  if ("argv" in grant) {
+    return referencesIn([
+      ...Object.values(grant.env),
+      ...Object.values(grant.files),
+      grant.stdin ?? [],
+      [grant.env_file ?? ""],
+    ]);
+  }
+  const { client_id = [], client_secret = [], refresh_token = "" } = grant.oauth ?? {};
+  const tables = [grant.headers, grant.query, grant.basic ?? {}].flatMap((table) => Object.values<Template>(table));
+  return referencesIn([
+    grant.base_url.references,
+    ...tables,
+    ...templatesIn({ table: grant.json ?? {} }),
+    client_id,
+    client_secret,
+    [refresh_token],
+  ]);
+}
+
+export function destinationsOf(grant: HttpGrant | CommandGrant): string[] {
+  if ("argv" in grant) return [grant.argv[0]!];
+  return [...new Set([grant.base_url.url, grant.oauth?.token_url].flatMap((url) => url?.origin ?? []))];
 }
 
 /** Throws `store_misconfigured`, with the place and the fix, unless the file is safe and right. */

@@ -1,12 +1,19 @@
 import type { Call } from "../system/call.ts";
 import { statOf } from "../system/files.ts";
+import { once } from "../system/memo.ts";
 import { isExecutable, type Programs } from "../system/programs.ts";
 import { quote } from "../system/text.ts";
 import type { Vault } from "../vault/vault.ts";
 import type { GrantsFile } from "./grant-schema.ts";
 import { referencesOf } from "./grants-file.ts";
-import { type CommandResult, type GrantSummary, type HttpRequest, type HttpResponse, notGranted } from "./messages.ts";
-import { Filler } from "./references.ts";
+import {
+  type CommandRequest,
+  type CommandResult,
+  type GrantSummary,
+  type HttpRequest,
+  type HttpResponse,
+  notGranted,
+} from "./messages.ts";
 
 function named<Grant>(all: Record<string, Grant>, name: string): Grant {
   if (!Object.hasOwn(all, name)) throw notGranted("There is no such grant for this tool.");
@@ -15,32 +22,46 @@ function named<Grant>(all: Record<string, Grant>, name: string): Grant {
 
 /** Sends secrets where the user allowed it. All that comes back is masked. */
 export class Grants {
+  private readonly sender = once(async () => new (await import("./sender.ts")).Sender(this.vault, this.programs));
+
   constructor(
     private readonly file: GrantsFile,
     private readonly vault: Vault,
     private readonly programs: Programs,
   ) {}
 
-  async request(name: string, request: HttpRequest, call: Call): Promise<HttpResponse> {
-    const grant = { timeout_seconds: this.programs.timeoutSeconds, ...named(this.file.http, name) };
-    const open = (): Promise<Filler> =>
-      Filler.open(this.vault.reach("uses", call), referencesOf(grant), grant.base_url.origin);
-    return (await import("./http.ts")).sendRequest(grant, request, open, call);
+  async request(request: HttpRequest, call: Call): Promise<HttpResponse> {
+    return (await this.sender()).request(named(this.file.http, request.grant), request, call);
   }
 
-  async run(name: string, params: Record<string, string>, call: Call): Promise<CommandResult> {
-    const grant = named(this.file.command, name);
-    const open = (): Promise<Filler> =>
-      Filler.open(this.vault.reach("uses", call), referencesOf(grant), grant.argv[0]!);
-    return (await import("./command.ts")).runGranted(this.programs, grant, params, open, call);
+  async run(request: CommandRequest, call: Call): Promise<CommandResult> {
+    return (await this.sender()).run(named(this.file.command, request.grant), request, call);
   }
 
   describe(): GrantSummary[] {
-    const http = Object.entries(this.file.http).map(([name, { description, base_url, methods, allow_headers }]) => {
-      return { name, kind: "http" as const, description, destination: base_url.href, methods, allow_headers };
-    });
-    const commands = Object.entries(this.file.command).map(([name, { description, argv, params }]) => {
-      return { name, kind: "command" as const, description, destination: argv[0]!, argv, params };
+    const http = Object.entries(this.file.http).map(
+      ([name, { description, base_url, methods, allow_headers, save }]) => {
+        return {
+          name,
+          kind: "http" as const,
+          description,
+          destination: base_url.url.href,
+          methods,
+          allow_headers,
+          ...(save && { saves: save.to.name }),
+        };
+      },
+    );
+    const commands = Object.entries(this.file.command).map(([name, { description, argv, params, save }]) => {
+      return {
+        name,
+        kind: "command" as const,
+        description,
+        destination: argv[0]!,
+        argv,
+        params,
+        ...(save && { saves: save.to.name }),
+      };
     });
     return [...http, ...commands];
   }

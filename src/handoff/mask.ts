@@ -1,5 +1,6 @@
 import { cached } from "../system/memo.ts";
 import { ANY_SYMBOL, EscapeReader, isSymbol } from "./escapes.ts";
+import { Starts, WIDEST_BYTE } from "./starts.ts";
 
 export const MASK = "[masked]";
 
@@ -17,8 +18,7 @@ const FULL_LINE = new RegExp(String.raw`[\w+/-]{${WRAP_COLUMN}}(\r|\\r)?$`);
 const LOOK_BACK = WRAP_COLUMN + 2;
 /** A shorter value turns up by chance in other words. */
 const SHORTEST_IN_WORDS = 6;
-/** The most text that one byte of a value can take up, with its escapes and all that is skipped beside it. */
-const WIDEST_BYTE = 96;
+
 /** Quoting puts these beside a symbol, as a shell does in `'\''`. */
 const BESIDE_SYMBOLS = new Set(["'", '"', "\\", "\r", ANY_SYMBOL]);
 
@@ -99,9 +99,12 @@ function endOf(form: Form, reader: EscapeReader, start: number): number {
 export class Secrets {
   private readonly values = new Set<string>();
   private readonly byFirstByte = new Map<string, Form[]>();
-  private starts: RegExp | undefined;
+  private finder: Starts | undefined;
 
-  constructor(values: readonly string[] = []) {
+  constructor(
+    values: readonly string[] = [],
+    readonly replacement = MASK,
+  ) {
     for (const value of values) this.add(value);
   }
 
@@ -119,7 +122,7 @@ export class Secrets {
       for (const first of [form.bytes[0]!, ...(isSymbol(form.bytes[0]) ? [ANY_SYMBOL] : [])])
         cached(this.byFirstByte, first, () => []).push(form);
     }
-    this.starts = undefined;
+    this.finder = undefined;
   }
 
   mask(text: string): string {
@@ -132,20 +135,8 @@ export class Secrets {
     return masked.equals(bytes) ? undefined : masked;
   }
 
-  /** The next place from `from` on where a value may start, or the text's end. */
-  nextStart(text: string, from: number): number {
-    const code = (char: string): string => `\\x${char.charCodeAt(0).toString(16).padStart(2, "0")}`;
-    const pattern = ([first, forms]: [string, Form[]]): string => {
-      const seconds = forms.map(({ bytes }) => bytes[1]);
-      if (isSymbol(first) || seconds.includes(undefined)) return code(first);
-      return String.raw`${code(first)}(?:[${seconds.map((char) => code(char!)).join("")}%&\\'"+\r\n\x1b]|$)`;
-    };
-    this.starts ??= new RegExp(
-      [String.raw`[%&\\]`, ...[...this.byFirstByte].filter(([first]) => first).map(pattern)].join("|"),
-      "g",
-    );
-    this.starts.lastIndex = from;
-    return this.starts.exec(text)?.index ?? text.length;
+  get starts(): Starts {
+    return (this.finder ??= new Starts([...this.byFirstByte.values()].flat()));
   }
 
   /** Where the longest value that starts here ends, or 0. */
@@ -182,14 +173,16 @@ export class Masker {
     const [text, secrets] = [this.text + chunk.toString("latin1"), this.secrets];
     const reader = new EscapeReader(text);
     let output = "";
-    let at = this.scanned;
-    for (; (at = secrets.nextStart(text, at)) < text.length; at++) {
-      const end = secrets.endFrom(reader, at);
-      const isUndecided = reader.ranOut && !isFinal;
+    let at = text.length;
+    for (const start of secrets.starts.in(text, this.scanned, isFinal)) {
+      const end = secrets.endFrom(reader, start);
       // What follows may yet show that it is part of a word, or make it longer.
-      if (isUndecided) break;
+      if (reader.ranOut && !isFinal) {
+        at = start;
+        break;
+      }
       if (end <= this.passed) continue;
-      if (at >= this.passed) output += text.slice(this.passed, at) + MASK;
+      if (start >= this.passed) output += text.slice(this.passed, start) + secrets.replacement;
       this.passed = end;
     }
     output += text.slice(this.passed, at);

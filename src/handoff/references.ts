@@ -1,14 +1,22 @@
-import { SITE_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
 import { checkName } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
-import { invalid, PassError, tooLarge } from "../system/errors.ts";
-import { fold, KIB, quote } from "../system/text.ts";
-import type { Reach } from "../vault/vault.ts";
-import { Secrets } from "./mask.ts";
+import { invalid, type PassError } from "../system/errors.ts";
+
+export const ENCODINGS = {
+  url: (text: string): string =>
+    encodeURIComponent(text).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`),
+  /** What stands between the quotes of a string. */
+  json: (text: string): string => JSON.stringify(text).slice(1, -1),
+  base64: (text: string): string => Buffer.from(text).toString("base64"),
+  raw: (text: string): string => text,
+};
+
+export type Encoding = keyof typeof ENCODINGS;
 
 export interface Reference {
   name: string;
   part: Part;
+  encoding?: Encoding | undefined;
 }
 
 /** Text with references in it. */
@@ -16,8 +24,8 @@ export type Template = (string | Reference)[];
 
 export const SCHEME = "pass://";
 const EMBEDDED = /\{\{\s*(pass:\/\/.*?)\s*\}\}/;
-const MAX_VALUE_BYTES = 64 * KIB;
-const SHORTEST_PIECE = 8;
+/** Enough of the text on each side of a reference to tell whether it stands in a URL. */
+const CONTEXT = 200;
 
 function malformed(problem: string): PassError {
   const forms = "pass://NAME, pass://NAME#FIELD, pass://NAME?otp or pass://NAME?body";
@@ -32,20 +40,49 @@ function decode(text: string): string {
   }
 }
 
-function parseReference(text: string): Reference {
+export function parseReference(text: string): Reference {
   const [, name, field, query] = /^pass:\/\/([^#?]*)(?:#([^#?]+)|\?(otp|body))?$/.exec(text) ?? [];
   if (name === undefined) throw malformed("is malformed");
   const part = field === undefined ? ((query as Part | undefined) ?? "password") : { field: decode(field) };
   return { name: checkName(decode(name)), part };
 }
 
-export function parseTemplate(text: string): Template {
-  if (text.startsWith(SCHEME)) return [parseReference(text)];
-  return text.split(EMBEDDED).map((piece, index) => {
-    if (index % 2 === 1) return parseReference(piece);
-    if (/\{\{\s*pass:\/\//.test(piece)) throw malformed("has no closing }}");
-    return piece;
+/** An entry whose body is an env file. */
+export function parseEnvReference(text: string): Reference {
+  const { name, part } = parseReference(text);
+  return { name, part: part === "password" ? "body" : part };
+}
+
+/** Whether the reference at this index is the user or the password of a URL, where a symbol would change the host. */
+function isInUserInfo(pieces: string[], index: number): boolean {
+  const around = (from: number, to: number): string =>
+    pieces
+      .slice(from, to)
+      .map((piece, at) => ((from + at) % 2 ? "x" : piece))
+      .join("");
+  const [before, after] = [
+    around(Math.max(0, index - 5), index).slice(-CONTEXT),
+    around(index + 1, index + 6).slice(0, CONTEXT),
+  ];
+  return /[a-z\d]:\/\/[^\s/?#@"';]*$/i.test(before) && /^[^\s/?#@"';]*@/.test(after);
+}
+
+/** Reads the references that stand in {{ }}. */
+export function parseEmbedded(text: string): Template {
+  return text.split(EMBEDDED).map((piece, index, pieces) => {
+    if (index % 2 === 0 && /\{\{\s*pass:\/\//.test(piece)) throw malformed("has no closing }}");
+    if (index % 2 === 0) return piece;
+    const [, written = piece, chosen] = /^(.*\S)\s+\|\s*(url|json|base64|raw)$/.exec(piece) ?? [];
+    return {
+      ...parseReference(written),
+      encoding: (chosen as Encoding | undefined) ?? (isInUserInfo(pieces, index) ? "url" : undefined),
+    };
   });
+}
+
+/** A value that is one reference needs no braces. */
+export function parseTemplate(text: string): Template {
+  return text.startsWith(SCHEME) ? [parseReference(text)] : parseEmbedded(text);
 }
 
 /** Most likely a reference that lacks its braces. */
@@ -55,62 +92,4 @@ export function hasBareReference(template: Template): boolean {
 
 export function referencesIn(templates: Template[]): Reference[] {
   return templates.flat().filter((piece) => typeof piece !== "string");
-}
-
-/** Fills templates for one use, and remembers each value that went in so that it can be masked. */
-export class Filler {
-  readonly secrets = new Secrets();
-
-  private constructor(private readonly opened: Map<string, (part: Part) => string>) {}
-
-  /** Opens each entry once. The audit log has the entries and `destination` before any is decrypted. */
-  static async open(vault: Reach<"uses">, references: Reference[], destination: string): Promise<Filler> {
-    return new Filler(
-      await vault.openForUse(
-        references.map(({ name }) => name),
-        destination,
-      ),
-    );
-  }
-
-  fill(template: Template): string {
-    return template.map((piece) => (typeof piece === "string" ? piece : this.valueOf(piece))).join("");
-  }
-
-  fillAll(templates: Record<string, Template>): Record<string, string> {
-    return Object.fromEntries(Object.entries(templates).map(([key, template]) => [key, this.fill(template)]));
-  }
-
-  private valueOf({ name, part }: Reference): string {
-    const valueOf = this.opened.get(name)!;
-    const value = valueOf(part);
-    if (value === "") {
-      const cause = `${quote(name)} has no ${typeof part === "object" ? `field ${quote(part.field)}` : part}.`;
-      const forModel = "Have the user set it, with ask_secret or `pass edit`.";
-      throw new PassError("not_found", cause, { forModel, forPerson: "Set it with `pass edit`." });
-    }
-    if (Buffer.byteLength(value) > MAX_VALUE_BYTES) {
-      throw tooLarge(`The value in ${quote(name)} is larger than 64 KiB.`, "Refer to a part of it.");
-    }
-    const isPublic = typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field));
-    this.secrets.add(value, { isPublic });
-    for (const piece of piecesOf(value)) this.secrets.add(piece);
-    // Line 1 of a document, such as a lone brace, is no password.
-    if (part === "body" && /[\p{L}\d]/u.test(valueOf("password"))) this.secrets.add(valueOf("password"));
-    return value;
-  }
-}
-
-/** What a program may print of a larger value by itself: one string of a JSON document, or one line or field of a text. */
-function piecesOf(value: string): string[] {
-  const pieces: string[] = [];
-  try {
-    JSON.parse(
-      value,
-      (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
-    );
-  } catch {
-    if (value.includes("\n")) pieces.push(...value.split("\n").map((line) => line.replace(/^[^:]*: /, "")));
-  }
-  return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE);
 }

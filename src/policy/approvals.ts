@@ -114,8 +114,8 @@ export class Approvals {
     return concerns;
   }
 
-  /** Returns if the person approves this change now. Otherwise throws. */
-  toChange(concerns: Concern[], call: Call): Promise<void> {
+  /** Returns if the person approves this change, or use of a grant, now. Otherwise throws. */
+  once(concerns: Concern[], call: Call): Promise<void> {
     const names = concerns.flatMap((concern) => concern.names);
     const prompt = questionFor(call.record.client, concerns, this.originsOf(names));
     const summary = prompt.lines
@@ -126,7 +126,9 @@ export class Approvals {
     const otherwise = (): string =>
       concerns.every(({ kind }) => kind === "see")
         ? this.howToAllow(names)
-        : `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
+        : concerns[0]!.kind === "grant"
+          ? "For unattended use, they can take `ask` out of that grant."
+          : `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
     return this.person.ask(
       { ...prompt, key: summary, forTenMinutes: undefined, isSettled: () => false, otherwise },
       call,

@@ -138,7 +138,7 @@ export class ChangePermit {
 
   /** Returns if the person approves what `conclude` found. Otherwise throws. */
   async ask(): Promise<void> {
-    await this.rules.approvals.toChange(this.asked!.concerns, this.call);
+    await this.rules.approvals.once(this.asked!.concerns, this.call);
     this.asked!.isApproved = true;
   }
 

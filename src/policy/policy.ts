@@ -10,7 +10,7 @@ import { Gates } from "./gates.ts";
 import { type GrantedPart, Levels, sealed } from "./levels.ts";
 import { Permit } from "./permits.ts";
 import { Person } from "./person.ts";
-import type { Place, Sight } from "./questions.ts";
+import type { Concern, Place, Sight } from "./questions.ts";
 import { Scope } from "./scope.ts";
 
 /** Whom a process serves. Seals and asking bind a model; a person at a terminal is bound by the scope alone. */
@@ -74,12 +74,18 @@ export class Policy {
   }
 
   /** For sending values on unseen. A model may use only what a grant refers to. The audit log gets a line first. */
-  async permitUse(names: EntryName[], destination: string, call: Call): Promise<Permit<"use">> {
+  async permitUse(names: EntryName[], destinations: string[], call: Call): Promise<Permit<"use">> {
     for (const name of names) {
       if (!this.levels.isGranted(this.scope.check(name)) && !this.servesPerson) throw sealed(name);
     }
-    this.audit.begin(Object.assign(call.record, { names, to: [destination] }));
+    this.audit.begin(Object.assign(call.record, { names: [...new Set(names)], to: destinations }));
     return new Permit(this.levels, "use", names);
+  }
+
+  /** Returns if the person approves this use of a grant that says to ask. */
+  approveGrant(use: Concern & { kind: "grant" }, call: Call): Promise<void> {
+    this.audit.require();
+    return this.#approvals.once([use], call);
   }
 
   /** For filling a login into a page, unseen. The person is asked about an asked entry, and about a foreign place. */

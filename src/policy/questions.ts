@@ -32,6 +32,7 @@ export type Concern = { names: string[] } & (
   | { kind: "unask"; to: string[] }
   | { kind: "signIn"; place: Place }
   | { kind: "site"; sites: string[] }
+  | { kind: "grant"; grant: string; to: string[] }
   | { kind: "guessable" }
   | { kind: "restore" }
 );
@@ -75,6 +76,14 @@ function linesFor(concern: Concern): string[] {
         ...entries("ADD A SITE to", names),
         "The password could then be sent to:",
         ...concern.sites.flatMap(nameLines),
+      ];
+    case "grant":
+      return [
+        "USE the grant",
+        ...nameLines(concern.grant),
+        ...(names.length > 0 ? entries("which sends", names) : []),
+        "to",
+        ...listed(concern.to),
       ];
     case "guessable":
       return [...entries("SET a password short enough for it to guess, in", names)];

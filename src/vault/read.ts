@@ -94,20 +94,30 @@ export async function outlineEntry(context: Context, given: string): Gives<typeo
   return { name, field_names, ...counts, password_present: hasPassword, otp_present: seed !== "none" };
 }
 
+/** Returns if the person approves this one use of a grant. */
+export function approveGrant(
+  { policy, call }: Context,
+  grant: string,
+  names: string[],
+  destinations: string[],
+): Promise<void> {
+  return policy.approveGrant({ kind: "grant", grant, names: [...new Set(names)], to: destinations }, call);
+}
+
 /**
  * Gives the values of entries, sealed or not, by the names that were given. For a model, policy allows only entries
- * that a grant refers to. `destination` goes into the audit log.
+ * that a grant refers to. `destinations` go into the audit log.
  */
 export async function openForUse(
   context: Context,
   given: string[],
-  destination: string,
+  destinations: string[],
 ): Promise<Map<string, Views["use"]>> {
   const { store, policy, call } = context;
   const files = new Map(given.map((name) => [name, store.files.entry(resolveEntry(context, name))]));
   const permit = await policy.permitUse(
     [...files.values()].map(({ name }) => name),
-    destination,
+    destinations,
     call,
   );
   const values = new Map<string, Views["use"]>();

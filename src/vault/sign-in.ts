@@ -6,7 +6,7 @@ import { parseRules } from "../entry/password-rules.ts";
 import type { Views } from "../policy/permits.ts";
 import type { Place } from "../policy/questions.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
-import { invalid, PassError } from "../system/errors.ts";
+import { hasCode, invalid, PassError } from "../system/errors.ts";
 import { matchesWhole } from "../system/patterns.ts";
 import { quote } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
@@ -74,7 +74,12 @@ async function placeOf({ origin, pageOrigin, targets }: Spot, sites: Site[]): Pr
 }
 
 async function open(context: Context, spot: Spot, { name, username }: Wanted): Promise<[Candidate, Views["fill"]]> {
-  const login = await loginFor(context, await addressOf(spot.origin), name, username);
+  const address = await addressOf(spot.origin);
+  // An entry is usually filed under the page's site, and names that of its sign-in frame in a field.
+  const login = await loginFor(context, address, name, username).catch(async (error: unknown) => {
+    if (name !== undefined || spot.pageOrigin === spot.origin || !hasCode(error, "not_found")) throw error;
+    return loginFor(context, address, (await loginFor(context, await addressOf(spot.pageOrigin), name, username)).name);
+  });
   const permit = await context.policy.permitFill(
     login.name,
     login.digest,

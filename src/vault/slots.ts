@@ -35,6 +35,8 @@ export interface Slot {
   isReplacing: boolean;
   /** `text` is the whole entry. If the store refuses after all, the value is kept encrypted, and the error says where. */
   fill: (value: Edit | { text: string }) => Gives<typeof Written>;
+  /** Keeps a text encrypted outside the store, and says how to get it. */
+  rescue: (text: string) => Promise<string>;
 }
 
 /** Tries the whole change with no value, and asks what it needs asked, so that little can fail once the value exists. */
@@ -62,18 +64,19 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
       if (isReal) replaces(before);
       return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
     };
-  const rescue = await store.rehearse(permit, call, planFor({ unset: [] }, false), name);
+  const keep = await store.rehearse(permit, call, planFor({ unset: [] }, false), name);
+  const rescue = async (text: string): Promise<string> =>
+    `The user can get it with \`gpg -d ${shellWord(await keep(text))}\`.`;
   const fill: Slot["fill"] = async (value) => {
     try {
       if (!("text" in value)) checkEdit(value);
       return await store.change(permit, uncancellable(call), planFor(value, true));
     } catch (error) {
       const parts = "text" in value ? [value.text] : [value.password, value.otpUri, ...Object.values(value.set ?? {})];
-      const path = await rescue(`${parts.filter(Boolean).join("\n")}\n`);
       throw toPassError(error).about(
-        `The value is not in the store, but the user can get it with \`gpg -d ${shellWord(path)}\`.`,
+        `The value is not in the store. ${await rescue(`${parts.filter(Boolean).join("\n")}\n`)}`,
       );
     }
   };
-  return { name, entry, isReplacing, fill };
+  return { name, entry, isReplacing, fill, rescue };
 }

@@ -11,7 +11,7 @@ import { checkHealth } from "./health.ts";
 import { findEntries, hasEntry, listEntries } from "./list.ts";
 import { showLogin } from "./logins.ts";
 import { removeEntries, transferEntries } from "./move.ts";
-import { openForUse, outlineEntry, showEntry, showField, showOtp, showOtpUri } from "./read.ts";
+import { approveGrant, openForUse, outlineEntry, showEntry, showField, showOtp, showOtpUri } from "./read.ts";
 import { reencryptFolder, setRecipients } from "./rekey.ts";
 import { entryHistory, restoreEntry } from "./restore.ts";
 import { searchEntries } from "./search.ts";
@@ -47,7 +47,7 @@ const OPERATIONS = {
   /** For commands only: no tool can have this effect. */
   administers: { allow, listAllowed, lock, diagnose, globProblems, describeAccess, describeAsking },
   /** Gives sealed values, so no tool gets it: only what masks them does. */
-  uses: { openForUse, openSlot, openLogin, openCode, renewLogin, openPageSlot },
+  uses: { approveGrant, openForUse, openSlot, openLogin, openCode, renewLogin, openPageSlot },
 };
 
 type Bound<Run> = Run extends (context: Context, ...rest: infer Rest) => infer Result

@@ -8,6 +8,13 @@ export interface Content {
   isPicture: boolean;
 }
 
+/** A key or a code is often shown as a row of small groups, each in an element of its own. */
+export function isRow({ children }: Element): boolean {
+  const isGroup = (child: Element): boolean =>
+    child.matches("span, b, strong, code, kbd, samp") && /^\s*\w{1,5}\s*$|^\s*[A-Z2-7]{8}\s*$/.test(child.textContent);
+  return children.length >= 2 && Array.from(children).every(isGroup);
+}
+
 export function contentOf(element: Element): Omit<Content, "tag"> | undefined {
   const { width, height } = element.getBoundingClientRect();
   if (element.matches("img, canvas, svg")) {
@@ -19,10 +26,7 @@ export function contentOf(element: Element): Omit<Content, "tag"> | undefined {
   if (element.matches("input, textarea")) return { text: (element as HTMLInputElement).value, isPicture: false };
   if (element.matches("a[href^='otpauth:' i]")) return { text: element.getAttribute("href")!, isPicture: false };
   const own = Array.from(element.childNodes, (node) => (node instanceof Text ? node.data : "\n")).join("");
-  // A key is often shown as a row of small groups, each in an element of its own.
-  const isRow =
-    element.children.length >= 4 && Array.from(element.children).every((it) => /^\s*\w{1,4}\s*$/.test(it.textContent));
-  return { text: isRow ? element.textContent.replace(/\s+/g, "") : own, isPicture: false };
+  return { text: isRow(element) ? element.textContent.replace(/\s+/g, "") : own, isPicture: false };
 }
 
 export function readContents(page: Page): Content[] {
@@ -80,7 +84,7 @@ export async function toGrey(
 export function removeContent(page: Page, index: number): void {
   const holder = page.holders![index]!;
   if (holder.matches("img, canvas, svg")) holder.remove();
-  else if (holder.children.length >= 4 && !/[^\w\s]/.test(holder.textContent)) holder.replaceChildren("[saved]");
+  else if (isRow(holder)) holder.replaceChildren("[saved]");
 }
 
 /** Empties a field, and gives a text or attributes their masked forms. */

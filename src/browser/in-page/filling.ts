@@ -47,6 +47,16 @@ export function guard(page: Page, form: Element, { origin, targets, values }: Fi
       event,
     );
   };
+  // Nor does one into a new tab make a navigation here, so the password is taken out of what would be sent.
+  const onFormData = (event: Event): void => {
+    const { formData } = event as FormDataEvent;
+    const target = URL.parse(form.getAttribute("action") || location.href, document.baseURI)!;
+    const isGet = form.hasAttribute("target") && !/^(post|dialog)$/i.test(form.getAttribute("method") ?? "");
+    if (!isGet && (known.includes(target.origin) || target.protocol === "javascript:")) return;
+    for (const [key, value] of Array.from(formData)) if (values.includes(value as string)) formData.delete(key);
+    page.outcome = "stopped";
+  };
+  form.addEventListener("formdata", onFormData, { signal: watch.signal });
   const root = form.getRootNode();
   (root === document ? window : root).addEventListener("submit", onSubmit, { signal: watch.signal });
   (self as { navigation?: EventTarget }).navigation?.addEventListener("navigate", onNavigate, { signal: watch.signal });

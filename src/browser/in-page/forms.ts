@@ -14,6 +14,8 @@ export interface Survey {
   /** Where the form can be sent. */
   targets: string[];
   hasFocus: boolean;
+  /** Whether another field is missing or wrong, so that the browser would not submit the form. */
+  isIncomplete: boolean;
   /** What the username field holds. Undefined if there is none. */
   username: string | undefined;
   fields: { minLength: number; maxLength: number; rules: string; pattern: string }[];
@@ -139,8 +141,14 @@ export function survey(page: Page, wanted: Wanted): Finding {
         /submit|image/.test((it as HTMLInputElement).type),
     );
   const actions = [form.getAttribute("action"), pressed?.getAttribute("formaction")].filter((action) => action?.trim());
-  const focus = focusedElement(page);
+  const [focus, own] = [focusedElement(page), [...found.fields, found.username] as unknown[]];
+  const wrong = form.matches("form:not([novalidate])")
+    ? Array.from(form.querySelectorAll(":is(input, select, textarea):invalid"))
+    : [];
   return {
+    isIncomplete:
+      wrong.some((field) => !own.includes(field)) &&
+      !pressed?.matches("[formnovalidate], [type=button], :not(button, input)"),
     origin: self.origin,
     targets: actions.flatMap((action) => URL.parse(action!, document.baseURI)?.href ?? []),
     hasFocus: focus instanceof HTMLInputElement && document.hasFocus(),

@@ -1,9 +1,6 @@
-import * as z from "zod";
-import { CommandResult, HttpRequest, HttpResponse } from "../../handoff/messages.ts";
+import { CommandRequest, CommandResult, HttpRequest, HttpResponse } from "../../handoff/messages.ts";
 import { Asked } from "../../vault/results.ts";
-import { entryName, fieldName, off, text, tool } from "../tool.ts";
-
-const grant = text.describe("A grant's name, from store_info");
+import { entryName, fieldName, off, tool } from "../tool.ts";
 
 export const handoffTools = [
   tool({
@@ -12,9 +9,9 @@ export const handoffTools = [
     description:
       "Sends a request to a destination that the user granted. The server adds the credential and masks it in the answer, so you never see it. Redirects are not followed.",
     effect: "requests",
-    input: { grant, ...HttpRequest.shape },
+    input: HttpRequest.shape,
     output: HttpResponse.shape,
-    run: (args, grants, { call }) => grants.request(args.grant, args, call),
+    run: (args, grants, { call }) => grants.request(args, call),
   }),
   tool({
     name: "run_command",
@@ -22,9 +19,9 @@ export const handoffTools = [
     description:
       "Runs a command that the user granted. The server gives it its secret and masks that in the output, so you never see it.",
     effect: "runs",
-    input: { grant, params: z.record(text, text).default({}).describe("Values for the grant's parameters") },
+    input: CommandRequest.shape,
     output: CommandResult.shape,
-    run: (args, grants, { call }) => grants.run(args.grant, args.params, call),
+    run: (args, grants, { call }) => grants.run(args, call),
   }),
   tool({
     name: "ask_secret",

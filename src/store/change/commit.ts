@@ -91,7 +91,7 @@ export async function commit(
   if (!failure && steps.length === 1 && !state!.hasPreCommitHook) return true;
   if ((await isInHead(files, pending)) ?? !failure) {
     // A git that was killed between the branch and the index leaves the old files staged.
-    if (failure) await unstage(fenced, [...written, ...removed]);
+    if (failure) await unstage(fenced, [...written, ...removed]).catch(() => {});
     return true;
   }
   const cause = failure ?? "git or a hook left a file out of the commit";

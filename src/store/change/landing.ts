@@ -62,7 +62,13 @@ export class Landing {
 
   /** If this throws, the journal stays for the next change to try again. */
   async rollBack({ steps, pull }: Journal): Promise<void> {
-    await this.work.rollBack(pull ? await this.unstagePull(steps) : steps);
+    await this.work.rollBack(pull ? await this.notCommitted(steps) : steps);
+    // The files come first, as they need no room on the disk.
+    if (pull)
+      await unstage(
+        this.parts.repositories.at("", this.call).fencedBy(this.work.path),
+        steps.map(({ path }) => path),
+      );
     await this.work.remove();
   }
 
@@ -104,16 +110,13 @@ export class Landing {
     call.warn(`An earlier change had been interrupted, and is now ${hasHappened ? "complete" : "undone"}.`);
   }
 
-  /** Gives the steps to take back: not those that someone has committed since. */
-  private async unstagePull(steps: Step[]): Promise<Step[]> {
-    const {
-      parts: { files, repositories },
-      work,
-      call,
-    } = this;
-    const [repository, paths] = [repositories.at("", call), steps.map(({ path }) => path)];
-    await unstage(repository.fencedBy(work.path), paths);
-    const state = await stateOf(repository, paths);
+  /** The steps of a pull that are to be taken back: not those that someone has committed since. */
+  private async notCommitted(steps: Step[]): Promise<Step[]> {
+    const { files, repositories } = this.parts;
+    const state = await stateOf(
+      repositories.at("", this.call),
+      steps.map(({ path }) => path),
+    );
     const isCommitted = ({ path, after }: Step): boolean => {
       if (after === null) return state !== undefined && !state.blobAt(path);
       return files.stat(path)?.isFile() === true && isBlob(files.read(path)!.bytes, state?.blobAt(path));

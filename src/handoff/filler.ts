@@ -1,0 +1,103 @@
+import { SITE_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
+import type { Part } from "../entry/parts.ts";
+import { PassError, tooLarge } from "../system/errors.ts";
+import { fold, KIB, quote } from "../system/text.ts";
+import type { Reach } from "../vault/vault.ts";
+import { parseEnvFile } from "./env-file.ts";
+import { Secrets } from "./mask.ts";
+import { ENCODINGS, type Encoding, type Reference, type Template } from "./references.ts";
+
+const MAX_VALUE_BYTES = 64 * KIB;
+const SHORTEST_PIECE = 8;
+
+/** What a program may print of a larger value by itself: a string of a JSON document, a line, a field, or a URL's password. */
+export function piecesOf(value: string): string[] {
+  const pieces = Array.from(value.matchAll(/:\/\/[^\s:/@]*:([^\s/@]+)@/g), ([, password]) => password!);
+  try {
+    JSON.parse(
+      value,
+      (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
+    );
+  } catch {
+    if (value.includes("\n"))
+      pieces.push(
+        ...value
+          .split("\n")
+          .map((line) => line.replace(/^[^:=]*(: |=(?!=|$))/, "").replace(/^(["'])(.*)\1,?\s*$/, "$2")),
+      );
+  }
+  return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE);
+}
+
+/** Fills templates for one use, and remembers each value that went in so that it can be masked. */
+export class Filler {
+  private constructor(
+    private readonly opened: Map<string, (part: Part) => string>,
+    readonly secrets: Secrets,
+  ) {}
+
+  /** Opens each entry once. The audit log has the entries and `destinations` before any is decrypted. */
+  static async open(
+    vault: Reach<"uses">,
+    references: Reference[],
+    destinations: string[],
+    secrets = new Secrets(),
+  ): Promise<Filler> {
+    return new Filler(
+      await vault.openForUse(
+        references.map(({ name }) => name),
+        destinations,
+      ),
+      secrets,
+    );
+  }
+
+  /** `usual` is the encoding of the place, for a reference that names none. */
+  fill(template: Template, usual: Encoding = "raw"): string {
+    return template
+      .map((piece) => (typeof piece === "string" ? piece : ENCODINGS[piece.encoding ?? usual](this.valueOf(piece))))
+      .join("");
+  }
+
+  fillAll(templates: Record<string, Template>): Record<string, string> {
+    return Object.fromEntries(Object.entries(templates).map(([key, template]) => [key, this.fill(template)]));
+  }
+
+  /** The variables of an entry whose body is an env file. */
+  variablesIn(reference: Reference): Record<string, string> {
+    const variables = parseEnvFile(Buffer.from(this.read(reference)));
+    if (Object.keys(variables).length === 0)
+      throw new PassError(
+        "not_found",
+        `${quote(reference.name)} has no NAME=value line.`,
+        "Add them with `pass edit`.",
+      );
+    for (const value of Object.values(variables)) this.note(value);
+    return variables;
+  }
+
+  private note(value: string, isPublic = false): void {
+    this.secrets.add(value, { isPublic });
+    for (const piece of piecesOf(value)) this.secrets.add(piece);
+  }
+
+  private valueOf(reference: Reference): string {
+    const [value, { name, part }] = [this.read(reference), reference];
+    this.note(value, typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field)));
+    // Line 1 of a document, such as a lone brace, is no password.
+    const password = part === "body" ? this.opened.get(name)!("password") : "";
+    if (/[\p{L}\d]/u.test(password)) this.secrets.add(password);
+    return value;
+  }
+
+  private read({ name, part }: Reference): string {
+    const value = this.opened.get(name)!(part);
+    if (value === "") {
+      const cause = `${quote(name)} has no ${typeof part === "object" ? `field ${quote(part.field)}` : part}.`;
+      const forModel = "Have the user set it, with ask_secret or `pass edit`.";
+      throw new PassError("not_found", cause, { forModel, forPerson: "Set it with `pass edit`." });
+    }
+    if (Buffer.byteLength(value) <= MAX_VALUE_BYTES) return value;
+    throw tooLarge(`The value in ${quote(name)} is larger than 64 KiB.`, "Refer to a part of it.");
+  }
+}

@@ -1,0 +1,118 @@
+// From a grant and what the model asked for, to the request that goes out. Nothing that the model wrote is searched for references.
+import { unescape as percentDecode } from "node:querystring";
+import { invalid } from "../system/errors.ts";
+import { fold } from "../system/text.ts";
+import type { Filler } from "./filler.ts";
+import type { HttpGrant, JsonTemplate } from "./grant-schema.ts";
+import type { Outgoing } from "./http.ts";
+import { type HttpRequest, notGranted, SECRET_IN_URL } from "./messages.ts";
+import { ENCODINGS, type Template } from "./references.ts";
+
+const ALWAYS_ALLOWED = ["accept", "content-type", "if-match", "if-none-match"];
+
+/** Whether some server could read a dot segment in it, however often it decodes. */
+function mayClimb(path: string, decodings = 0): boolean {
+  if (/(^|\/)\s*\.\.?\s*(\/|;|$)|[\\\0]/.test(path) || decodings > 4) return true;
+  return percentDecode(path) !== path && mayClimb(percentDecode(path), decodings + 1);
+}
+
+function urlUnder(base: URL, given: string): URL {
+  const folder = base.href.replace(/\/?$/, "/");
+  // A first slash stands for the base, unless the path spells the base out.
+  const isFromBase = /^\/(?!\/)/.test(given) && !`${base.origin}${given.split(/[?#]/)[0]}/`.startsWith(folder);
+  // In "images:annotate", what stands before the colon is no scheme.
+  const path = isFromBase ? `.${given}` : /^[\w+.-]+:(?!\/\/)/.test(given) ? `./${given}` : given;
+  const from = /^(\?|$)/.test(path) ? base.href : folder;
+  const isPlain = !mayClimb(given.split(/[?#]/)[0]!) && !/\p{Cc}/u.test(path) && URL.canParse(path, from);
+  const url = isPlain ? new URL(path, from) : undefined;
+  if (url && !url.username && !url.password && `${url.origin}${url.pathname}/`.startsWith(folder)) return url;
+  throw notGranted("`path` must stay under the grant's base_url, with no dot segment.");
+}
+
+function objectIn(body: string): object {
+  try {
+    const parsed: unknown = JSON.parse(body);
+    if (parsed instanceof Object && !Array.isArray(parsed)) return parsed;
+  } catch {}
+  throw invalid("This grant adds to the body, which must be a JSON object.");
+}
+
+function filledWith(filler: Filler, template: Template, encoding: "url" | "json"): string {
+  return filler.fill(
+    template.map((piece) => (typeof piece === "string" ? ENCODINGS[encoding](piece) : piece)),
+    encoding,
+  );
+}
+
+function jsonOf(value: JsonTemplate, filler: Filler): string {
+  if (typeof value !== "object") return JSON.stringify(value);
+  if ("text" in value) return `"${filledWith(filler, value.text, "json")}"`;
+  if ("list" in value) return `[${value.list.map((item) => jsonOf(item, filler)).join()}]`;
+  return `{${Object.entries(value.table)
+    .map(([key, item]) => `${JSON.stringify(key)}:${jsonOf(item, filler)}`)
+    .join()}}`;
+}
+
+/** The grant's keys win. The model's own text is kept where it can be, since parsing would round its large numbers. */
+function merged(body: string, own: Record<string, JsonTemplate>, filler: Filler): string {
+  const [all, taken] = [Object.entries(objectIn(body)), Object.keys(own).map(fold)];
+  const others = all.filter(([key]) => !taken.includes(fold(key)));
+  const start = (others.length === all.length ? body.trimEnd() : JSON.stringify(Object.fromEntries(others))).slice(
+    0,
+    -1,
+  );
+  return start + (others.length > 0 && taken.length > 0 ? "," : "") + jsonOf({ table: own }, filler).slice(1);
+}
+
+function checkAllowed(grant: HttpGrant, { path, headers = {}, body }: HttpRequest, method: string, url: URL): void {
+  if (!grant.methods.includes(method)) throw notGranted(`This grant allows only ${grant.methods.join(", ")}.`);
+  // Or the model could have a value of its own choice echoed into the store.
+  if (grant.save && (path || Object.keys(headers).length > 0 || !/^(\{\})?$/.test(body ?? ""))) {
+    throw notGranted("This grant saves its answer, so it takes no path, header or body.");
+  }
+  const own = Object.keys(grant.headers).map(fold);
+  const allowed = [...ALWAYS_ALLOWED, ...grant.allow_headers.map(fold)].filter((name) => !own.includes(name));
+  if (!Object.keys(headers).every((name) => allowed.includes(fold(name)))) {
+    throw notGranted(`With this grant only these headers can be set: ${allowed.join(", ")}.`);
+  }
+  if ([...url.searchParams.keys()].some((key) => Object.keys(grant.query).map(fold).includes(fold(key)))) {
+    throw notGranted("`path` sets a query parameter that the grant sets itself.");
+  }
+  if (grant.json) objectIn(body ?? "{}");
+}
+
+export function basicAuthorization(username: string, password: string, { secrets }: Filler): string {
+  secrets.add(`${username}:${password}`);
+  secrets.add(ENCODINGS.base64(`${username}:${password}`));
+  return `Basic ${ENCODINGS.base64(`${username}:${password}`)}`;
+}
+
+/** Throws unless the grant allows the request. Gives the function that adds the secrets. */
+export function prepareRequest(grant: HttpGrant, request: HttpRequest): (filler: Filler) => Outgoing {
+  const method =
+    request.method?.toUpperCase() ?? (grant.methods.includes("GET") || !grant.save ? "GET" : grant.methods[0]!);
+  const url = urlUnder(grant.base_url.url, request.path);
+  checkAllowed(grant, request, method, url);
+  return (filler) => {
+    const [{ basic, json }, inPath] = [grant, [...grant.base_url.references]];
+    // The base comes first, so a mark that the model wrote finds no reference left. A path may hold a colon, as tokens do.
+    const path = url.pathname.replaceAll(SECRET_IN_URL, (mark) =>
+      inPath[0] ? filler.fill([inPath.shift()!], "url").replaceAll("%3A", ":") : mark,
+    );
+    const added = Object.entries(grant.query).map(
+      ([key, value]) => `${ENCODINGS.url(key)}=${filledWith(filler, value, "url")}`,
+    );
+    const query = [url.search.slice(1), ...added].filter(Boolean).join("&");
+    const hasJson = json && (request.body !== undefined || !["GET", "HEAD"].includes(method));
+    const headers = {
+      ...request.headers,
+      ...(hasJson && { "content-type": "application/json" }),
+      ...filler.fillAll(grant.headers),
+      ...(basic && {
+        authorization: basicAuthorization(filler.fill(basic.username), filler.fill(basic.password), filler),
+      }),
+    };
+    const body = hasJson ? merged(request.body ?? "{}", json, filler) : request.body;
+    return { url: new URL(`${url.origin}${path}${query && `?${query}`}`), method, headers, body };
+  };
+}

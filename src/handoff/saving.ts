@@ -1,0 +1,107 @@
+// Stores what a destination hands out, without showing it.
+import { isUtf8 } from "node:buffer";
+import type { Edit } from "../entry/edit.ts";
+import type { Part } from "../entry/parts.ts";
+import type { Call } from "../system/call.ts";
+import { PassError } from "../system/errors.ts";
+import type { Slot } from "../vault/slots.ts";
+import type { Reach } from "../vault/vault.ts";
+import type { Capture } from "./capture.ts";
+import { piecesOf } from "./filler.ts";
+import { MASK, Secrets } from "./mask.ts";
+import type { Reference } from "./references.ts";
+
+const SAVED = "[saved]";
+
+export interface SaveOrder {
+  /** A JSON pointer, or empty for all. */
+  from: string;
+  to: Reference;
+}
+
+/** The slot for a part of an entry. Only a grant's own order may replace a value. */
+export function openPart(vault: Reach<"uses">, { name, part }: Reference, isGrantsOwn: boolean): Promise<Slot> {
+  const field = typeof part === "object" ? part.field : part === "otp" ? "otpauth" : undefined;
+  const mode = isGrantsOwn ? "replace" : part === "body" ? "create" : "add";
+  return vault.openSlot({
+    name,
+    field,
+    mode,
+    isByUser: isGrantsOwn,
+    fix: "`save` replaces no value: choose another name or field.",
+  });
+}
+
+/** A value of several lines, such as a key file, is the whole of a new entry. */
+export function editFor(part: Part, value: string, { entry }: Slot): Edit | { text: string } {
+  if (typeof part === "object") return { set: { [part.field]: value } };
+  if (part === "otp") return { otpUri: value };
+  return part === "body" || (value.includes("\n") && entry.lineCount === 0)
+    ? { text: `${value}\n` }
+    : { password: value };
+}
+
+/** The value at a pointer, and the text with it replaced if masking could not find it there. */
+function pointedAt(text: string, pointer: string): { value: string; rest: string } | undefined {
+  if (pointer === "") return { value: text.replace(/\r?\n$/, ""), rest: SAVED };
+  try {
+    const document: unknown = JSON.parse(text.replace(/^\ufeff/, ""));
+    const keys = pointer
+      .split("/")
+      .slice(1)
+      .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+    const last = keys.pop()!;
+    const holder = keys.reduce(
+      (above, key) => (Object.hasOwn(above as object, key) ? (above as Record<string, unknown>)[key] : null),
+      document,
+    ) as Record<string, unknown>;
+    const found = Object.hasOwn(holder, last) ? holder[last] : undefined;
+    if (typeof found === "string") return { value: found, rest: text };
+    if (!found || typeof found === "boolean" || (typeof found === "number" && !Number.isSafeInteger(found)))
+      return undefined;
+    holder[last] = SAVED;
+    return { value: JSON.stringify(found), rest: JSON.stringify(document) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** One call's saving. All that could stop it has been checked by the time that this exists. */
+export class Saving {
+  /** Replaces the saved value in the rest of the answer. */
+  readonly saved = new Secrets([], SAVED);
+
+  private constructor(
+    private readonly order: SaveOrder,
+    private readonly slot: Slot,
+  ) {}
+
+  static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean): Promise<Saving> {
+    return new Saving(order, await openPart(vault, order.to, isGrantsOwn));
+  }
+
+  /** Gives the answer as the model may see it. One that cannot be saved from is withheld, since the key may be in it. */
+  async take(capture: Capture, call: Call): Promise<{ text: string; change: string }> {
+    const [{ from, to }, { masked, isWhole, secrets }] = [this.order, capture];
+    const { value = "", rest = "" } = (isWhole && isUtf8(masked) && pointedAt(masked.toString(), from)) || {};
+    const holdsSecret = value.includes(MASK) || secrets.mask(value) !== value;
+    if (!value.trim() || value.includes("\0") || holdsSecret) {
+      const cause = holdsSecret
+        ? "the value holds a secret that is masked"
+        : "the answer is cut short, or has no such value";
+      throw new PassError(
+        "invalid_argument",
+        `The call was made, but nothing was saved: ${cause}.`,
+        await this.keep(capture),
+      );
+    }
+    const { change } = await this.slot.fill(editFor(to.part, value.trim(), this.slot));
+    for (const each of [value, ...piecesOf(value)]) this.saved.add(each);
+    return { text: capture.text(call, Buffer.from(this.saved.mask(rest))), change };
+  }
+
+  /** Keeps an answer encrypted, and says how to get it. */
+  async keep({ raw }: Capture): Promise<string> {
+    return raw.trim() ? `The answer is withheld. ${await this.slot.rescue(raw)}` : "";
+  }
+}

@@ -1,0 +1,93 @@
+import { type Call, uncancellable } from "../system/call.ts";
+import { cached } from "../system/memo.ts";
+import type { Programs } from "../system/programs.ts";
+import type { Vault } from "../vault/vault.ts";
+import { Capture } from "./capture.ts";
+import { checkCommand, runCommand } from "./command.ts";
+import { Filler } from "./filler.ts";
+import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
+import { destinationsOf, referencesOf } from "./grants-file.ts";
+import { HttpClient } from "./http.ts";
+import {
+  type CommandRequest,
+  type CommandResult,
+  type HttpRequest,
+  type HttpResponse,
+  notGranted,
+} from "./messages.ts";
+import { type Means, Tokens } from "./oauth.ts";
+import { parseReference } from "./references.ts";
+import { prepareRequest } from "./request.ts";
+import { Saving } from "./saving.ts";
+
+type Use = Means & { filler: Filler; saving: Saving | undefined };
+
+/** Uses grants. It is loaded with the first call of one. */
+export class Sender {
+  private readonly client = new HttpClient();
+  private readonly tokens = new Map<HttpGrant, Tokens>();
+
+  constructor(
+    private readonly vault: Vault,
+    private readonly programs: Programs,
+  ) {}
+
+  async run(grant: CommandGrant, request: CommandRequest, call: Call): Promise<CommandResult> {
+    checkCommand(grant, request.params);
+    return runCommand(this.programs, grant, request.params, await this.begin(grant, request, call));
+  }
+
+  async request(grant: HttpGrant, request: HttpRequest, given: Call): Promise<HttpResponse> {
+    const complete = prepareRequest(grant, request);
+    const use = await this.begin(grant, request, given);
+    const { filler, saving, call } = use;
+    const route = { seconds: grant.timeout_seconds ?? this.programs.timeoutSeconds, caFile: grant.ca_file };
+    const tokens = grant.oauth && cached(this.tokens, grant, () => new Tokens(grant.oauth!, this.client, route));
+    const send = async (refused?: string): Promise<[Pick<HttpResponse, "status" | "headers">, Capture]> => {
+      const [outgoing, bearer, capture] = [
+        complete(filler),
+        await tokens?.get(use, refused),
+        new Capture(filler.secrets, Boolean(saving)),
+      ];
+      if (bearer) outgoing.headers.authorization = `Bearer ${bearer.token}`;
+      const head = await this.client.send(outgoing, route, capture, call);
+      return head.status === 401 && bearer?.isNew === false && !refused ? send(bearer.token) : [head, capture];
+    };
+    const [{ status, headers }, capture] = await send();
+    const truncated = capture.isTruncated;
+    if (saving && status >= 300) call.warn("Nothing was saved, as the request did not succeed.");
+    if (!saving || status >= 300) return { status, headers, body: capture.text(call), truncated };
+    const { text: body, change } = await saving.take(capture, call);
+    const shown = Object.entries(headers).map(([name, value]) => [name, saving.saved.mask(value)]);
+    return { status, headers: Object.fromEntries(shown), body, truncated, change };
+  }
+
+  /** All that comes before the call goes out: the person's approval, the place to save to, and the secrets. */
+  private async begin(
+    grant: HttpGrant | CommandGrant,
+    { grant: name, save }: HttpRequest | CommandRequest,
+    call: Call,
+  ): Promise<Use> {
+    if (grant.save && save) throw notGranted("This grant saves its answer itself, and takes no `save`.");
+    const [vault, references, destinations] = [
+      this.vault.reach("uses", call),
+      referencesOf(grant),
+      destinationsOf(grant),
+    ];
+    const order =
+      grant.save ?? (save && { from: save.from, to: parseReference(save.to.replace(/^(pass:\/\/)?/, "pass://")) });
+    if (order) this.vault.gates.check("write");
+    if (grant.ask)
+      await vault.approveGrant(
+        name,
+        references.map((reference) => reference.name),
+        destinations,
+      );
+    const saving = order && (await Saving.open(vault, order, Boolean(grant.save)));
+    const filler = await Filler.open(vault, references, destinations);
+    const open = (): Promise<Filler> => Filler.open(vault, references, destinations, filler.secrets);
+    call.signal.throwIfAborted();
+    // A key that is issued only once must be waited for, even if the caller gives up.
+    return { vault, open, filler, secrets: filler.secrets, saving, call: saving ? uncancellable(call) : call };
+  }
+}

@@ -1,0 +1,246 @@
+// Where a grant can put a secret, and how one that a destination issues gets into the store.
+import { existsSync, statSync } from "node:fs";
+import { deflateRawSync, deflateSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { destination } from "./support/destination.js";
+import { ALL_GATES, BIN, connect, World, WRITES } from "./support/world.js";
+
+const TOKEN = 'p@ss/w#rd:"é&+ 4f9a';
+const ISSUED = "sk_live/9f3c&1d2e7b";
+const entries = {
+  "api/token": `${TOKEN}\nlogin: app\nrefresh: refresh-0\n`,
+  "app/env": "# settings\nKEY='from the entry'\nDB=postgres://app:inner-password@db.test/app\n",
+  "app/json": '{\n  "id": 7,\n  "key": "first line of it\\nsecond line of it"\n}\n',
+};
+const shell = (name, script, more = "") =>
+  `[command.${name}]\nargv = ["/bin/sh", "-c", ${JSON.stringify(script)}]\n${more}\n`;
+
+async function granted(handle, toml, env = {}, git = false) {
+  const [world, api] = [new World({ entries, git }), await destination(handle)];
+  return { world, api, ...(await world.serve({ ...world.grants(toml(api.url)), ...env })) };
+}
+
+test("a reference is encoded for a path, a query and JSON, and the model cannot move it", async () => {
+  const { api, ok, error } = await granted(
+    ({ url }, response) => response.end(`${url} ${api.requests.at(-1).body}`),
+    (url) => `[http.api]\nbase_url = "${url}/bot{{pass://api/token}}/"\nmethods = ["POST"]
+      query = { key = "pass://api/token", b = "a b{{ pass://api/token#login | base64 }}" }
+      json = { secret = "pass://api/token", deep = { list = [1, "{{pass://api/token#login}}"] } }`,
+  );
+  const send = { grant: "api", method: "POST", path: "/x/%7Bsecret%7D?q=1" };
+  expect((await ok("http_request", { ...send, body: '{"n": 12345678901234567890}' })).body).not.toContain("4f9a");
+  await ok("http_request", { ...send, body: '{"secret": "mine", "n": 1}' });
+  const { pathname, searchParams } = new URL(api.requests[0].url, api.url);
+  expect(pathname.split("/").map(decodeURIComponent)).toEqual(["", `bot${TOKEN}`, "x", "{secret}"]);
+  expect(Object.fromEntries(searchParams)).toEqual({ q: "1", key: TOKEN, b: "a bYXBw" });
+  expect(api.requests[0].body).toContain("12345678901234567890,");
+  expect(JSON.parse(api.requests[1].body)).toEqual({ n: 1, secret: TOKEN, deep: { list: [1, "app"] } });
+  await error("not_granted", "http_request", { ...send, path: "?key=x" });
+  await error("invalid_argument", "http_request", { ...send, body: "[]" });
+});
+
+test("deflate of both kinds is read, a cookie is masked in the body, and no proxy is used", async () => {
+  const proxy = await destination((_, response) => response.end());
+  const { ok } = await granted(
+    ({ url }, response) => {
+      response.writeHead(200, { "content-encoding": "deflate", "set-cookie": "id=session-1234; Path=/" });
+      response.end((url === "/raw" ? deflateRawSync : deflateSync)("id is session-1234"));
+    },
+    (url) => `[http.api]\nbase_url = "${url}"\nheaders = { Key = "pass://api/token" }`,
+    { NODE_USE_ENV_PROXY: "1", HTTP_PROXY: proxy.url },
+  );
+  for (const path of ["raw", "zlib"])
+    expect((await ok("http_request", { grant: "api", path })).body).toBe("id is [masked]");
+  expect(proxy.requests).toEqual([]);
+});
+
+describe("oauth", () => {
+  async function provider(more, env) {
+    const state = { issued: 0, valid: "" };
+    const server = await granted(
+      ({ url, headers }, response) => {
+        if (url !== "/token")
+          return response
+            .writeHead(headers.authorization === `Bearer ${state.valid}` ? 200 : 401)
+            .end(headers.authorization);
+        const refresh = new URLSearchParams(server.api.requests.at(-1).body).get("refresh_token");
+        if (refresh && refresh !== `refresh-${state.issued}`)
+          return response.writeHead(400).end('{"error":"invalid_grant"}');
+        state.valid = `access-${++state.issued}`;
+        response.end(
+          JSON.stringify({
+            access_token: state.valid,
+            refresh_token: `refresh-${state.issued}`,
+            expires_in: state.seconds ?? 3600,
+          }),
+        );
+      },
+      (url) => `[http.api]\nbase_url = "${url}/v1"
+        oauth = { token_url = "${url}/token", client_id = "pass://api/token#login", client_secret = "pass://api/token", scope = "read"${more} }`,
+      env,
+    );
+    return { ...server, state, send: () => server.ok("http_request", { grant: "api" }) };
+  }
+
+  test("a token is fetched once, masked, and renewed when it is refused or runs out", async () => {
+    const { api, state, send } = await provider("");
+    for (const result of await Promise.all([send(), send(), send()]))
+      expect(result).toMatchObject({ status: 200, body: "Bearer [masked]" });
+    const [{ headers, body }] = api.requests;
+    expect([atob(headers.authorization.slice(6)).split(":").map(decodeURIComponent), body]).toEqual([
+      ["app", TOKEN],
+      "grant_type=client_credentials&scope=read",
+    ]);
+    Object.assign(state, { valid: "revoked", seconds: 0.0001 });
+    for (const issued of [2, 3]) expect([(await send()).status, state.issued]).toEqual([200, issued]);
+  });
+
+  test("a refresh token that is replaced is saved back, which needs the write gate", async () => {
+    const refreshing = ', refresh_token = "pass://api/token#refresh"';
+    const closed = await provider(refreshing);
+    await closed.error("writes_disabled", "http_request", { grant: "api" });
+    expect(closed.api.requests).toEqual([]);
+    const { world, state, send } = await provider(refreshing, WRITES);
+    await send();
+    state.valid = "revoked";
+    await Promise.all([send(), send()]);
+    expect(world.show("api/token")).toBe(entries["api/token"].replace("refresh-0", "refresh-2"));
+  });
+});
+
+test("a grant with ask is put to the person at each use", async () => {
+  const world = new World({ entries });
+  const grants = world.grants(shell("c", 'touch "$HOME/ran"', 'ask = true\nstdin = "pass://api/token"'));
+  await (await world.serve(grants)).error("approval_required", "run_command", { grant: "c" });
+  expect(existsSync(world.path("ran"))).toBe(false);
+  const { ok } = await world.serve({ ...grants, ...world.person("once") });
+  for (const _ of [1, 2]) await ok("run_command", { grant: "c" });
+  expect(world.questions()).toEqual(
+    Array(2).fill(expect.stringMatching(/USE the grant "c".*"api\/token".*"\/bin\/sh"/)),
+  );
+});
+
+test("files and an env file reach a command, and what it prints of them is masked", async () => {
+  const script = `echo "$F" > "$HOME/path"; ls -l "$F" | cut -c1-10; jq -r .key "$F" | sed 's/^/log: /'; echo '{"ok":true}' happy "$KEY" inner-password "$U"`;
+  const more =
+    'files = { f = "pass://app/json?body" }\nenv_file = "pass://app/env"\nenv = { F = "{{f}}", U = "pass://api/token#login" }';
+  const hanging = shell(
+    "hang",
+    'echo {{f}} > "$HOME/path"; while [ -f {{f}} ]; do sleep 0.05; done',
+    'files = { f = "pass://api/token" }',
+  );
+  const { world, ok, call, pid } = await granted(null, () => shell("c", script, more) + hanging);
+  expect((await ok("run_command", { grant: "c" })).stdout).toBe(
+    '-rw-------\nlog: [masked]\nlog: [masked]\n{"ok":true} happy [masked] [masked] [masked]\n',
+  );
+  const path = () => world.read("path").trim();
+  expect([existsSync(path()), path().startsWith("/dev/shm/")]).toEqual([false, process.platform === "linux"]);
+  void call("run_command", { grant: "hang" }).catch(() => {});
+  await expect.poll(() => existsSync(path()), { timeout: 10_000 }).toBe(true);
+  process.kill(pid, "SIGKILL");
+  await expect.poll(() => existsSync(path()), { timeout: 10_000 }).toBe(false);
+});
+
+describe("save", () => {
+  const issuing = (more = "", git = false, meanwhile = () => {}) =>
+    granted(
+      ({ url, headers }, response) => {
+        meanwhile();
+        response.writeHead(url.includes("fail") ? 500 : 201, { location: `/keys/${encodeURIComponent(ISSUED)}` });
+        const echo = Buffer.from(headers.key, "latin1").toString();
+        response.end(
+          url.includes("fail") ? "no" : JSON.stringify({ data: [{ key: ISSUED }], echo, wrapped: { echo } }),
+        );
+      },
+      (url) =>
+        `[http.api]\nbase_url = "${url}"\nheaders = { Key = "pass://api/token" }\n${more}\n${shell("key", "printf 'one line\\nanother line\\n'")}`,
+      ALL_GATES,
+      git,
+    );
+  const rescued = (world, message) => world.gpg(["-d", /gpg -d (\S+)`/.exec(message)[1]]).toString();
+
+  test("stores a value unseen, and replaces none", async () => {
+    const { world, api, ok, error } = await issuing();
+    const saving = (to, from = "/data/0/key") => ({ grant: "api", save: { from, to } });
+    const result = await ok("http_request", saving("pass://new"));
+    expect([JSON.parse(result.body).data, result.headers.location, world.show("new")]).toEqual([
+      [{ key: "[saved]" }],
+      "/keys/[saved]",
+      `${ISSUED}\n`,
+    ]);
+    await error("already_exists", "http_request", saving("pass://new"));
+    await error("sealed", "http_request", saving("pass://api/token#other"));
+    expect(api.requests).toHaveLength(1);
+    expect(await ok("http_request", { ...saving("pass://failed"), path: "fail" })).not.toHaveProperty("change");
+    for (const from of ["/echo", "/wrapped", ""])
+      expect(await error("invalid_argument", "http_request", saving("pass://stolen", from))).toContain("masked");
+    expect(rescued(world, await error("invalid_argument", "http_request", saving("pass://lost", "/typo")))).toContain(
+      ISSUED,
+    );
+    expect((await ok("run_command", { grant: "key", save: { from: "", to: "pass://file" } })).stdout).toBe("[saved]");
+    expect(world.show("file")).toBe("one line\nanother line\n");
+    await ok("undo", { change: result.change });
+    expect(world.names()).toEqual([...Object.keys(entries), "file"]);
+  });
+
+  test("a grant's own rotates the key that it uses, and takes nothing from the model", async () => {
+    const { world, ok, error } = await issuing('save = { from = "/data/0/key", to = "pass://api/token" }');
+    for (const more of [{ path: "x" }, { body: "x" }, { save: { from: "", to: "pass://x" } }])
+      await error("not_granted", "http_request", { grant: "api", ...more });
+    await ok("http_request", { grant: "api" });
+    expect(world.show("api/token")).toBe(entries["api/token"].replace(TOKEN, ISSUED));
+  });
+
+  test("what would stop it is found before the call, and a key that is refused after all is kept", async () => {
+    const { world, api, error } = await issuing("", true, () => world.git("checkout", "--detach"));
+    const request = { grant: "api", save: { from: "/data/0/key", to: "pass://new" } };
+    expect(rescued(world, await error("conflict", "http_request", request))).toBe(`${ISSUED}\n`);
+    await error("conflict", "http_request", request);
+    expect(api.requests).toHaveLength(1);
+  });
+});
+
+test("config keeps the folder of a granted program on PATH", async () => {
+  const world = new World({ entries });
+  world.script("elsewhere/tool", "echo ran");
+  const { PASS_MCP_GRANTS } = world.grants('[command.c]\nargv = ["tool"]');
+  const { stdout } = world.cli(["config", "cursor", "--grants", PASS_MCP_GRANTS], {
+    PATH: `${world.path("elsewhere")}:${world.env.PATH}`,
+  });
+  const { ok } = await connect({ HOME: world.home, ...JSON.parse(stdout).mcpServers.pass.env }, { args: [BIN] });
+  expect((await ok("run_command", { grant: "c" })).stdout).toBe("ran\n");
+});
+
+test("inject fills a template, whole or not at all", () => {
+  const world = new World({ entries });
+  const url = "postgres://{{pass://api/token#login}}:{{pass://api/token}}@db.test/app";
+  const template = world.write(
+    "in",
+    `${url}\r\n"{{ pass://api/token | json }}"\nx://u:{{pass://api/token | raw}}@h {{other}}`,
+  );
+  const out = world.write("out", "old", 0o644);
+  expect(world.cli(["inject", "-o", out], {}, "{{pass://api/token}} {{pass://none}}").status).toBe(1);
+  expect(world.read("out")).toBe("old");
+  expect(world.cli(["inject", "-i", template, "-o", out])).toMatchObject({ status: 0, stdout: "" });
+  const [first, second, third] = world.read("out").split("\n");
+  expect([new URL(first).host, decodeURIComponent(new URL(first).password), JSON.parse(second), third]).toEqual([
+    "db.test",
+    TOKEN,
+    TOKEN,
+    `x://u:${TOKEN}@h {{other}}`,
+  ]);
+  expect([statSync(out).mode & 0o777, world.cli(["inject"], {}, "{{pass://api/token#login}}").stdout]).toEqual([
+    0o600,
+    "app",
+  ]);
+});
+
+test("run takes variables from an entry, and masks them", () => {
+  const world = new World({ entries });
+  const script = ["sh", "-c", 'test "$KEY" = "from the entry" && echo "$KEY"'];
+  expect(
+    world
+      .run(BIN, ["run", "--env-file", "pass://app/env", "--", ...script], { env: { KEY: "pass://api/token" } })
+      .toString(),
+  ).toBe("[masked]\n");
+});
