@@ -1,7 +1,7 @@
 // Times every tool over stdio beside the `pass` command for the same job. docs/performance.md has the method.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, readdirSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { cpus } from "node:os";
 import { join } from "node:path";
@@ -126,6 +126,26 @@ async function timeBulk(server, store, sample, ids) {
   };
   await row("grep, repeated", "grep", SEARCH, ["grep", SEARCH.pattern]);
   await row("check_store, already read", "check_store", { confirm_decrypt_all: true });
+  const paths = () =>
+    ["web", "work"].flatMap((top) =>
+      readdirSync(join(store.dir, top), { recursive: true }).map((path) => join(store.dir, top, path)),
+    );
+  const readFiles = () => paths().map((path) => path.endsWith(".gpg") && readFileSync(path));
+  for (const [tool, args] of [
+    ["grep", SEARCH],
+    ["check_store", { confirm_decrypt_all: true }],
+  ]) {
+    const [ours, floor] = await sideBySide(5, () => server.call(tool, args), readFiles);
+    printRow(
+      `${tool}, repeated, beside reading the files`,
+      figure(ours),
+      `${figure(floor)} (files)`,
+      `${figure(ours / floor)} times that`,
+      "",
+      "",
+      "",
+    );
+  }
   await row("mv of a tenth to other recipients", "mv", { src: "work", dst: "team/" }, ["mv", "work", "team/"]);
   await row("reencrypt, nothing to do", "reencrypt", {}, ["init", ids[0]]);
   write(join(store.dir, ".gpg-id"), `${ids.join("\n")}\n`);
@@ -218,33 +238,48 @@ async function timeOverheads(key, teammate, size) {
   row("start to first tools/list", "`node -e 0`", starts.map(median));
 
   const store = makeStore(key, teammate, size);
-  const api = createServer((_, response) => response.end("{}".repeat(5000)));
+  const api = createServer(({ url }, response) =>
+    response.end(url === "/token" ? '{"access_token":"a-long-token"}' : "{}".repeat(5000)),
+  );
   await once(api.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${api.address().port}/`;
   const reference = `pass://${entryName(1)}`;
-  const grants = `[http.api]\nbase_url = "${url}"\nheaders = { Key = "${reference}" }\n[command.env]\nargv = ["env"]\nenv = { KEY = "${reference}" }`;
+  const KINDS = {
+    "http.header": `headers = { Key = "${reference}" }`,
+    "http.query": `query = { key = "${reference}" }`,
+    "http.json": `json = { key = "${reference}" }`,
+    "http.oauth": `oauth = { token_url = "${url}token", client_id = "id", client_secret = "${reference}" }`,
+    "command.env": `env = { KEY = "${reference}" }`,
+    "command.files": `files = { key = "${reference}" }`,
+    "command.env_file": 'env_file = "pass://env"',
+  };
+  const common = { http: `base_url = "${url}"\nmethods = ["POST"]`, command: 'argv = ["env"]' };
+  const grants = Object.entries(KINDS)
+    .map(([name, keys]) => `[${name}]\n${common[name.split(".")[0]]}\n${keys}\n`)
+    .join("");
+  store.pass(["insert", "-m", "env"], "KEY=some-long-value\n");
   key.protect(true);
   const server = await serve(store, { PASS_MCP_GRANTS: write(join(home, "grants.toml"), grants) });
   const walk = () => ["web", "work"].map((folder) => readdirSync(join(store.dir, folder), { recursive: true }));
   row("list", "recursive `readdir`", await sideBySide(21, () => server.call("list", { limit: size }), walk));
   const { megabytes } = await server.counts();
+  for (const [kind, grant] of Object.keys(KINDS).map((name) => name.split("."))) {
+    const [tool, args, alone] =
+      kind === "http"
+        ? ["http_request", { method: "POST" }, async () => (await fetch(url, { method: "POST" })).text()]
+        : ["run_command", {}, () => run("env", [])];
+    row(
+      `${tool}, by ${grant}`,
+      "the same with no secret",
+      await sideBySide(41, () => server.call(tool, { grant, ...args }), alone),
+    );
+  }
+  const saving = (round) =>
+    server.call("run_command", { grant: "files", save: { from: "", to: `pass://saved/${round}` } });
   row(
-    "http_request",
-    "the request alone",
-    await sideBySide(
-      41,
-      () => server.call("http_request", { grant: "api", path: "" }),
-      async () => (await fetch(url)).text(),
-    ),
-  );
-  row(
-    "run_command",
-    "the command alone",
-    await sideBySide(
-      41,
-      () => server.call("run_command", { grant: "env" }),
-      () => run("env", []),
-    ),
+    "run_command with save",
+    "`pass insert`",
+    await sideBySide(5, saving, (round) => store.pass(["insert", "-m", `theirs/${round}`], "x\n")),
   );
   const inStore = { PASSWORD_STORE_DIR: store.dir };
   const wrapped = () => run(process.execPath, [BIN, "run", "--", "env"], { ...inStore, KEY: reference });

@@ -1,11 +1,13 @@
 import type { Browser } from "./browser/browser.ts";
+import { Strength } from "./entry/strength.ts";
 import { Agent } from "./gpg/agent.ts";
+import { Cache } from "./gpg/cache.ts";
 import { GpgCipher } from "./gpg/cipher.ts";
 import { Decrypter } from "./gpg/decrypt.ts";
 import { Gpg } from "./gpg/gpg.ts";
 import { KeyFiles } from "./gpg/key-files.ts";
+import { KeyStates } from "./gpg/key-states.ts";
 import { Keyring } from "./gpg/keyring.ts";
-import { SessionKeys } from "./gpg/session-keys.ts";
 import type { GrantsFile } from "./handoff/grant-schema.ts";
 import { Grants } from "./handoff/grants.ts";
 import { readGrantsFile, referencesOf } from "./handoff/grants-file.ts";
@@ -36,9 +38,10 @@ export async function buildParts(
   const gpg = new Gpg(settings, programs);
   const keyring = new Keyring(gpg);
   const agent = new Agent(gpg, keyring);
-  const sessionKeys = new SessionKeys(agent);
-  const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, keyring, sessionKeys));
-  const keyFiles = new KeyFiles(settings.cacheDir, cipher, keyring, agent, sessionKeys);
+  const states = new KeyStates(agent);
+  const cache = new Cache(states);
+  const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, keyring, states, cache));
+  const keyFiles = new KeyFiles(settings.cacheDir, cipher, keyring, agent, cache);
 
   const file = await readGrantsFile(serves === "model" ? settings.grantsFile : undefined, settings.home);
   const granted = [...Object.entries(file.http), ...Object.entries(file.command)].flatMap(([grant, definition]) =>
@@ -51,7 +54,18 @@ export async function buildParts(
   const policy = new Policy(settings, programs, { kind: serves, granted, http, command });
 
   const store = new Store(settings, cipher, programs);
-  return { settings, machine: machineOf(programs), policy, store, keyring, agent, keyFiles, file, programs };
+  return {
+    settings,
+    machine: machineOf(programs),
+    policy,
+    store,
+    keyring,
+    agent,
+    keyFiles,
+    strength: new Strength(),
+    file,
+    programs,
+  };
 }
 
 /** The one place where settings are read and objects are put together. Throws if a setting is malformed. */

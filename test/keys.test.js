@@ -1,7 +1,10 @@
 import { readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { connect as connectSocket, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { buildParts } from "../src/app.ts";
+import { uncancellable } from "../src/system/call.ts";
 import { PASSPHRASE } from "./support/keys.js";
 import { ALL_GATES, isRunning, KEYS, URI, World } from "./support/world.js";
 
@@ -97,7 +100,7 @@ describe("a locked key", () => {
   });
 });
 
-describe("the session-key cache", () => {
+describe("the cache", () => {
   test.each([
     ["memory", 1],
     ["off", 4],
@@ -134,6 +137,62 @@ describe("the session-key cache", () => {
     await ok("show", { name: "x" });
     world.run("gpgconf", ["--kill", "gpg-agent"]);
     await error("agent_unavailable", "show", { name: "x" });
+  });
+
+  test("is filled by writes, so a sign-up needs no private key and its reads no process, until the agent forgets", async () => {
+    const world = guarded({});
+    world.unlock();
+    world.wrap("gpg", 'case "$*" in *--decrypt*) touch "$HOME/decrypted";; esac');
+    const { ok, error } = await world.serve(ALL_GATES);
+    const { value } = await ok("generate", { name: "x" });
+    await ok("otp_set", { name: "x", uri: URI });
+    await ok("set_field", { name: "x", field: "k", value: "v" });
+    expect([(await ok("show", { name: "x", all: true })).value, readdirSync(world.home).includes("decrypted")]).toEqual(
+      [`${value}\n${URI}\nk: v\n`, false],
+    );
+    world.lock();
+    await ok("insert", { name: "y", password: "pw" });
+    for (const name of ["x", "y"]) await error("agent_unavailable", "show", { name });
+  });
+
+  test("holds no plaintext", async () => {
+    const world = new World({ entries: { x: "plain-4f9a1c77\n" } });
+    const { store, policy, keyFiles } = await buildParts(world.env, "person");
+    const call = uncancellable();
+    for (const _ of [1, 2]) await store.open(policy.permitInspect("x"), store.files.entry("x"), call);
+    expect(inspect(keyFiles.cache.kept)).toMatch(/^(?!.*plain-4f9a).*copy:/s);
+  });
+
+  test("an edit that waits at a pinentry holds up no other write", async () => {
+    const world = guarded();
+    const loop = `while read -r line; do case $line in GETPIN) touch '${world.path("asked")}'; until [ -f '${world.path("go")}' ]; do sleep 0.05; done; echo "D ${PASSPHRASE}";; esac; echo OK; done`;
+    world.append("gnupg/gpg-agent.conf", `pinentry-program ${world.script("pinentry-qt", `echo OK; ${loop}`)}\n`);
+    world.run("gpgconf", ["--kill", "gpg-agent"]);
+    const { ok } = await world.serve({ ...ALL_GATES, DISPLAY: ":77" });
+    const edit = ok("edit", { name: "x", password: "new" });
+    await expect.poll(() => readdirSync(world.home), { timeout: 20_000 }).toContain("asked");
+    await ok("insert", { name: "y", password: "pw" }).finally(() => world.write("go", ""));
+    await edit;
+    expect(world.show("x")).toBe(`new\n${URI}\n`);
+  });
+
+  test("first reads that come at once wait their turn, and none runs out of time", async () => {
+    const world = guarded(many(30));
+    world.unlock();
+    world.wrap(
+      "gpg",
+      'case "$*" in *--decrypt*) until mkdir "$HOME/busy" 2>/dev/null; do sleep 0.01; done; sleep 0.08; rmdir "$HOME/busy";; esac',
+    );
+    const { ok } = await world.serve({ PASS_MCP_TIMEOUT_SECONDS: "2" });
+    await ok("show", { name: "web/0" });
+    const order = [];
+    await Promise.all(
+      world
+        .names()
+        .reverse()
+        .map((name) => ok("show", { name }).then(() => order.push(name))),
+    );
+    expect(order.indexOf("web/0")).toBeLessThan(15);
   });
 
   test("an idle server says nothing to the agent", async () => {
@@ -209,15 +268,15 @@ describe("the session-key cache", () => {
     const [, key] = /SESSION_KEY \S+:(\w+)/.exec(status);
     world.append("gnupg/gpg.conf", `log-file ${world.path("gpg.log")}\nverbose\n`);
     world.wrap("gpg", 'echo "$@" >> "$HOME/argv"');
-    const server = await world.serve({ PASS_MCP_KEY_CACHE: "disk" });
+    const [server, next] = await Promise.all([1, 2].map(() => world.serve({ PASS_MCP_KEY_CACHE: "disk" })));
     const results = [
       await server.ok("show", { name: "x" }),
-      await server.ok("show", { name: "x" }),
       await server.ok("grep", SEARCH),
+      await next.ok("grep", SEARCH),
     ];
     expect(world.read("argv")).toContain("--override-session-key-fd");
     expect(
-      JSON.stringify([results, server.stderr, world.read("argv"), world.read("gpg.log"), world.audit()]),
+      JSON.stringify([results, server.stderr, next.stderr, world.read("argv"), world.read("gpg.log"), world.audit()]),
     ).not.toContain(key);
   });
 

@@ -18,7 +18,9 @@ const CAUSES: [RegExp, string][] = [
 ];
 
 /** Repacking is left to the next fetch, or commit by `pass`: asking whether it is due costs a process each time. */
-const COMMIT = ["-c", "maintenance.auto=false", "commit", "--quiet", "--only", ...PATHS_FROM_INPUT];
+const COMMIT = ["-c", "maintenance.auto=false", "commit", "--quiet"];
+/** git compares each path that it is given with each that it has, so with more than these, they go by the index. */
+const FEW_PATHS = 100;
 
 /** The name that git gives these bytes, in a repository whose names are as long as `like`. */
 export function blobId(bytes: Buffer, like = ""): string {
@@ -54,17 +56,36 @@ export interface Commit {
   removed: string[];
 }
 
+/** Whether the index can be committed as a whole: it holds no other change, and git is not told to leave a file out. */
+async function mayCommitIndex(repository: Repository, { head, isSparse }: State, added: string[]): Promise<boolean> {
+  if (!head || isSparse) return false;
+  const input = added.map((path) => `./${path}\0`).join("");
+  if (input && (await repository.try(["check-ignore", "--no-index", "-z", "--stdin"], { input })).status !== 1)
+    return false;
+  return (await repository.try(["diff-index", "--cached", "--quiet", "HEAD"])).status === 0;
+}
+
 /** Commits these paths and no others. Gives the cause if git did not report success. */
 export async function commitPaths(repository: Repository, state: State, commit: Commit): Promise<string | undefined> {
   const [written, removed] = [commit.written.map(state.spell), commit.removed.map(state.spell)];
   const isNew = (path: string): boolean => state.blobAt(path) === undefined;
   const committing = [...COMMIT, ...(state.signs ? ["--gpg-sign"] : []), `--message=${commit.message}`];
-  const steps: [string[], string[]][] = [
+  const all = [...removed, ...written];
+  const byPath: [string[], string[]][] = [
     [["update-index", "--force-remove", "-z", "--stdin"], removed.filter(isNew)],
     [["add", ...PATHS_FROM_INPUT], written.filter(isNew).map(literal)],
-    [committing, [...written, ...removed.filter((path) => !isNew(path))].map(literal)],
+    [
+      [...committing, "--only", ...PATHS_FROM_INPUT],
+      [...written, ...removed.filter((path) => !isNew(path))].map(literal),
+    ],
+  ];
+  const byIndex: typeof byPath = [
+    [["update-index", "--add", "--remove", "-z", "--stdin"], all],
+    [committing, all],
   ];
   try {
+    const isMany = all.length > FEW_PATHS && (written.length > 0 || !removed.every(isNew));
+    const steps = isMany && (await mayCommitIndex(repository, state, written.filter(isNew))) ? byIndex : byPath;
     for (const [args, paths] of steps.filter(([, some]) => some.length > 0)) {
       const options = { input: `${paths.join("\0")}\0`, seconds: secondsFor(repository, paths.length, state) };
       const { status, stderr } = await withIndex(() => repository.try(args, options));

@@ -2,6 +2,7 @@ import { readFileSync, realpathSync } from "node:fs";
 import { connect } from "node:net";
 import { basename } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
+import pLimit from "p-limit";
 import { type Call, uncancellable } from "../system/call.ts";
 import { hasCode, PassError, userMust } from "../system/errors.ts";
 import { statOf } from "../system/files.ts";
@@ -9,7 +10,8 @@ import { once } from "../system/memo.ts";
 import { isExecutable } from "../system/programs.ts";
 import { type Environment, expandPath } from "../system/settings.ts";
 import type { Gpg } from "./gpg.ts";
-import type { Keyring } from "./keyring.ts";
+import type { Key, Keyring } from "./keyring.ts";
+import { recipientKeyIds } from "./packets.ts";
 
 /** Like those on a card, `guarded` keys may ask at each use, or will not say: `Confirm` keys and forwarded agents. */
 export type KeyState = (typeof KEY_STATES)[number];
@@ -47,7 +49,9 @@ function redirected(socket: string, env: Environment): string {
 
 /** What gpg-agent can do just now. */
 export class Agent {
-  private readonly keygrips = new Map<string, string>();
+  /** The user's keys that have been listed so far, by fingerprint. */
+  private readonly known = new Map<string, Key>();
+  private readonly connections = pLimit(8);
   private readonly socketPath = once(() => this.gpg.tool("gpgconf", ["--list-dirs", "agent-socket"], uncancellable()));
   private readonly systemFolder = once(() => this.gpg.tool("gpgconf", ["--list-dirs", "sysconfdir"], uncancellable()));
   private readonly components = once(() => this.gpg.tool("gpgconf", ["--list-components"], uncancellable()));
@@ -72,13 +76,16 @@ export class Agent {
 
   /** Asking renews the agent's timer as a real use does, so this is only ever done for a call, never on a schedule. */
   async keyState(fingerprint: string, call: Call): Promise<KeyState> {
-    if (!this.keygrips.has(fingerprint)) {
-      for (const key of await this.keyring.secretKeys(call)) this.keygrips.set(key.fingerprint, key.keygrip);
-    }
-    const keygrip = this.keygrips.get(fingerprint);
+    const { keygrip } = (await this.ownKey((key) => key.fingerprint === fingerprint, call)) ?? {};
     if (!keygrip) return "guarded";
     const states = await Promise.all(keygrip.split(",").map((part) => this.stateOfPart(part, call)));
     return KEY_STATES.findLast((state) => states.includes(state))!;
+  }
+
+  /** The fingerprint of a key of the user's that a message names. */
+  async subkeyFor(message: Buffer, call: Call): Promise<string | undefined> {
+    const keyIds = recipientKeyIds(message);
+    return (await this.ownKey(({ id }) => keyIds.includes(id), call))?.fingerprint;
   }
 
   /** Tells one run of the agent from the next. Undefined while none answers. */
@@ -100,6 +107,12 @@ export class Agent {
       "gpg-agent takes a passphrase only from its pinentry (no-allow-loopback-pinentry).",
       fix,
     );
+  }
+
+  private async ownKey(isWanted: (key: Key) => boolean, call: Call): Promise<Key | undefined> {
+    const find = (): Key | undefined => [...this.known.values()].find(isWanted);
+    if (!find()) for (const key of await this.keyring.secretKeys(call)) this.known.set(key.fingerprint, key);
+    return find();
   }
 
   private async stateOfPart(keygrip: string, call: Call): Promise<KeyState> {
@@ -147,19 +160,21 @@ export class Agent {
   /** One reply for each command, or none if the agent is not there. The socket is ten times quicker than a process. */
   private async ask(commands: string[], { signal }: Call): Promise<string[]> {
     const path = redirected((await this.socketPath()).trimEnd(), this.gpg.settings.env);
-    const transcript = await new Promise<string>((resolve) => {
-      const heard: Buffer[] = [];
-      const socket = connect({ path, timeout: this.gpg.settings.timeoutSeconds * 1000 });
-      const hangUp = (): void => void socket.destroy();
-      signal.addEventListener("abort", hangUp);
-      socket.on("timeout", hangUp).on("error", hangUp);
-      socket.on("data", (chunk) => heard.push(chunk));
-      socket.on("close", () => {
-        signal.removeEventListener("abort", hangUp);
-        resolve(heard.join(""));
+    const converse = (): Promise<string> =>
+      new Promise((resolve) => {
+        const heard: Buffer[] = [];
+        const socket = connect({ path, timeout: this.gpg.settings.timeoutSeconds * 1000 });
+        const hangUp = (): void => void socket.destroy();
+        signal.addEventListener("abort", hangUp);
+        socket.on("timeout", hangUp).on("error", hangUp);
+        socket.on("data", (chunk) => heard.push(chunk));
+        socket.on("close", () => {
+          signal.removeEventListener("abort", hangUp);
+          resolve(heard.join(""));
+        });
+        socket.write([...commands, "BYE\n"].join("\n"));
       });
-      socket.write([...commands, "BYE\n"].join("\n"));
-    });
+    const transcript = await this.connections(converse);
     signal.throwIfAborted();
     const [_greeting, ...replies] = transcript.split(/(?<=^(?:OK|ERR).*\n)/m);
     return replies.slice(0, -1);

@@ -2,9 +2,10 @@ import type { Call } from "../system/call.ts";
 import { PassError, userMust } from "../system/errors.ts";
 import { MIB, quote } from "../system/text.ts";
 import type { Agent } from "./agent.ts";
-import type { Decrypter, Decryption } from "./decrypt.ts";
+import type { Decrypter } from "./decrypt.ts";
 import type { Gpg } from "./gpg.ts";
 import type { Key, Keyring } from "./keyring.ts";
+import type { Opening } from "./open.ts";
 import { HIDDEN, recipientKeyIds } from "./packets.ts";
 
 const NOT_TRUSTED = "10";
@@ -31,11 +32,18 @@ export class GpgCipher {
     private readonly decrypter: Decrypter,
   ) {}
 
-  decrypt(how: Decryption, call: Call): Promise<Buffer> {
+  decrypt(how: Opening, call: Call): Promise<Buffer> {
     return this.decrypter.decrypt(how, call);
   }
 
-  async encrypt(plaintext: Buffer, recipients: string[], call: Call, extra: string[] = []): Promise<Buffer> {
+  async encrypt(plaintext: Buffer, recipients: string[], call: Call): Promise<Buffer> {
+    const message = await this.encryptWith([], plaintext, recipients, call);
+    this.decrypter.noteEncrypted(message, plaintext, call);
+    return message;
+  }
+
+  /** For a message that is no entry, with more of gpg's options. */
+  async encryptWith(extra: string[], plaintext: Buffer, recipients: string[], call: Call): Promise<Buffer> {
     const to = recipients.flatMap((id) => ["--recipient", id]);
     const args = ["--compress-algo=none", "--no-encrypt-to", "--no-textmode", ...extra, ...to, "--encrypt"];
     const outcome = await this.gpg.run(args, call, { input: plaintext, maxOutput: 2 * plaintext.length + MIB });
@@ -56,7 +64,7 @@ export class GpgCipher {
 
   /** Letting gpg encrypt nothing covers groups, subkeys and trust. */
   async keysFor(recipients: string[], call: Call): Promise<string[]> {
-    return recipientKeyIds(await this.encrypt(Buffer.alloc(0), recipients, call, ["--no-throw-keyids"]));
+    return recipientKeyIds(await this.encryptWith(["--no-throw-keyids"], Buffer.alloc(0), recipients, call));
   }
 
   ownersOf(keyIds: string[], call: Call): Promise<string[]> {

@@ -1,22 +1,23 @@
-import pLimit from "p-limit";
-import { type Call, inQueue, PARALLEL_JOBS, untilCancelled } from "../system/call.ts";
+import pLimit, { type LimitFunction } from "p-limit";
+import { type Call, inQueue, untilCancelled } from "../system/call.ts";
 import { hasCode, PassError } from "../system/errors.ts";
+import { cached } from "../system/memo.ts";
 import { sha256 } from "../system/text.ts";
-import type { Agent } from "./agent.ts";
+import type { Agent, KeyState } from "./agent.ts";
+import type { Cache } from "./cache.ts";
 import type { Gpg } from "./gpg.ts";
+import type { KeyStates } from "./key-states.ts";
 import type { Keyring } from "./keyring.ts";
 import { checkSize, type Opening, type Unwrapped, withPrivateKey, withSessionKey } from "./open.ts";
-import type { SessionKeys } from "./session-keys.ts";
-
-/** `bulk` marks one of many, which take turns at the agent, so that a single read waits for one at most. */
-export type Decryption = Opening & { bulk?: boolean };
 
 /** Chooses between the cache and the private key. */
 export class Decrypter {
   private readonly unwrapping = new Map<string, Promise<Buffer>>();
-
-  /** The agent stretches a passphrase for one decryption at a time, so more at once would only queue before others. */
-  private readonly bulkLane = pLimit(1);
+  /**
+   * The agent works on one passphrase at a time, so the rest wait here, where that counts against no time limit. Keys
+   * that wait for a person have queues of their own.
+   */
+  private readonly queues = new Map<KeyState, LimitFunction>();
   /** The run of the agent that was last seen. Once seen, gpg restarts an agent that has gone. */
   private agentSeen: string | undefined;
 
@@ -24,46 +25,63 @@ export class Decrypter {
     private readonly gpg: Gpg,
     private readonly agent: Agent,
     private readonly keyring: Keyring,
-    private readonly sessionKeys: SessionKeys,
+    private readonly states: KeyStates,
+    private readonly cache: Cache,
   ) {}
 
   /** Gives nothing of a message that is not whole. */
-  async decrypt(how: Decryption, call: Call): Promise<Buffer> {
+  async decrypt(how: Opening, call: Call): Promise<Buffer> {
     const hash = sha256(how.message);
-    const cached = await this.fromCache(hash, how, call);
-    if (cached || !how.bulk) return cached ?? this.unwrapOnce(hash, how, call);
-    const again = async (): Promise<Buffer> =>
-      (await this.fromCache(hash, how, call)) ?? this.unwrapOnce(hash, how, call);
-    return inQueue(this.bulkLane, call, again);
+    const plaintext = (await this.fromCache(hash, how, call)) ?? (await this.unwrapOnce(hash, how, call));
+    checkSize(plaintext.length, how.maxBytes);
+    return plaintext;
   }
 
-  private async fromCache(hash: string, how: Decryption, call: Call): Promise<Buffer | undefined> {
-    const key = await this.sessionKeys.recall(hash, call);
-    const plaintext = key === undefined ? undefined : await withSessionKey(this.gpg, key, how, call);
-    if (key && !plaintext) this.sessionKeys.forget(hash);
+  /** So that the next read of what was just written needs no private key. */
+  noteEncrypted(message: Buffer, plaintext: Buffer, call: Call): void {
+    if (this.gpg.settings.keyCache === "off") return;
+    this.cache.remember(sha256(message), { message, plaintext }, (own) => this.agent.subkeyFor(message, own), call);
+  }
+
+  private async fromCache(hash: string, how: Opening, call: Call): Promise<Buffer | undefined> {
+    const known = await this.cache.recall(hash, how.message, call);
+    if (typeof known !== "string") return known;
+    const plaintext = await withSessionKey(this.gpg, known, how, call);
+    if (plaintext) this.cache.keepCopy(hash, how.message, plaintext);
+    else this.cache.forget(hash);
     return plaintext;
   }
 
   /** Simultaneous reads of one message share its unwrapping, or its refusal. After a cancelled one, the next tries. */
-  private async unwrapOnce(hash: string, how: Decryption, call: Call): Promise<Buffer> {
-    if (how.passphrase !== undefined) return this.unwrap(hash, how, call);
-    for (let other = this.unwrapping.get(hash); other; other = this.unwrapping.get(hash)) {
+  private async unwrapOnce(hash: string, how: Opening, call: Call): Promise<Buffer> {
+    // A read that may not prompt must not wait for one that does.
+    const key = `${hash} ${typeof how.passphrase}`;
+    for (let other = this.unwrapping.get(key); other && !how.passphrase; other = this.unwrapping.get(key)) {
       try {
-        const shared = await untilCancelled(other, call);
-        checkSize(shared.length, how.maxBytes);
-        return shared;
+        return await untilCancelled(other, call);
       } catch (error) {
         call.signal.throwIfAborted();
         if (hasCode(error, "agent_unavailable")) throw error;
       }
     }
-    const own = this.unwrap(hash, how, call).finally(() => this.unwrapping.delete(hash));
-    this.unwrapping.set(hash, own);
+    const own = this.inTurn(how, call, () => this.unwrap(hash, how, call)).finally(() => this.unwrapping.delete(key));
+    this.unwrapping.set(key, own);
     return own;
   }
 
+  private async inTurn(how: Opening, call: Call, work: () => Promise<Buffer>): Promise<Buffer> {
+    const subkey = this.unwrapping.size > 0 && (await this.agent.subkeyFor(how.message, call));
+    const state = subkey ? await this.states.of(subkey, call) : "unprotected";
+    if (state === "unprotected" || (state !== "unlocked" && how.passphrase !== undefined)) return work();
+    return inQueue(
+      cached(this.queues, state, () => pLimit(1)),
+      call,
+      work,
+    );
+  }
+
   /** A failure is believed only if the same agent ran all through. One that dies makes a good file look damaged. */
-  private async withSteadyAgent(how: Decryption, call: Call): Promise<Unwrapped> {
+  private async withSteadyAgent(how: Opening, call: Call): Promise<Unwrapped> {
     if (this.agentSeen === undefined) {
       if (this.gpg.settings.requireAgent) await this.agent.require(call);
       this.agentSeen = (await this.agent.identity(call)) ?? "";
@@ -83,15 +101,10 @@ export class Decrypter {
     throw new PassError("agent_unavailable", "gpg-agent keeps stopping.", "Try again, or see its log.");
   }
 
-  private async unwrap(hash: string, how: Decryption, call: Call): Promise<Buffer> {
-    const { keyCache } = this.gpg.settings;
-    const { plaintext, subkey, sessionKey: key } = await this.withSteadyAgent(how, call);
-    const admission =
-      subkey && key && keyCache !== "off" ? this.sessionKeys.remember(hash, { key, subkey }) : undefined;
-    if (how.bulk && subkey) {
-      const state = await (admission ?? this.agent.keyState(subkey, call));
-      this.bulkLane.concurrency = state === "unprotected" ? PARALLEL_JOBS : 1;
-    }
-    return plaintext;
+  private async unwrap(hash: string, how: Opening, call: Call): Promise<Buffer> {
+    const { subkey, ...opened } = await this.states.during(() => this.withSteadyAgent(how, call));
+    if (this.gpg.settings.keyCache !== "off")
+      this.cache.remember(hash, { ...opened, message: how.message }, async () => subkey, call);
+    return opened.plaintext;
   }
 }

@@ -4,10 +4,10 @@ import type { Call } from "../system/call.ts";
 import { namesIn, writePrivate } from "../system/files.ts";
 import { MIB, sha256 } from "../system/text.ts";
 import type { Agent } from "./agent.ts";
+import type { Cache } from "./cache.ts";
 import type { GpgCipher } from "./cipher.ts";
 import type { Keyring } from "./keyring.ts";
 import { recipientKeyIds } from "./packets.ts";
-import type { SessionKeys } from "./session-keys.ts";
 
 const LINE = /^([\da-f]{64}) (\d+(?:\.\d+)?:[\dA-F]+)$/gm;
 
@@ -21,7 +21,7 @@ export class KeyFiles {
     private readonly cipher: GpgCipher,
     private readonly keyring: Keyring,
     private readonly agent: Agent,
-    private readonly sessionKeys: SessionKeys,
+    private readonly cache: Cache,
   ) {}
 
   /** Takes in the session keys saved for `owner`. A damaged or stale file is only a miss. */
@@ -36,7 +36,7 @@ export class KeyFiles {
         if (["guarded", "on a card"].includes(await this.agent.keyState(subkey, call))) continue;
         const text = (await this.cipher.decrypt({ message, maxBytes: 32 * MIB }, call)).toString();
         const keys = [...text.matchAll(LINE)].map(([, hash, key]): [string, string] => [hash!, key!]);
-        await this.sessionKeys.admit(subkey, keys);
+        await this.cache.admit(subkey, keys, call);
         this.contents.set(name, sha256(text));
       } catch {
         call.signal.throwIfAborted();
@@ -48,14 +48,14 @@ export class KeyFiles {
   async save(owner: string, hashes: string[], call: Call): Promise<void> {
     const texts = new Map<string, string>();
     for (const hash of hashes) {
-      const known = this.sessionKeys.peek(hash);
-      if (known) texts.set(known.subkey, `${texts.get(known.subkey) ?? ""}${hash} ${known.key}\n`);
+      const known = this.cache.peek(hash);
+      if (known?.sessionKey) texts.set(known.subkey, `${texts.get(known.subkey) ?? ""}${hash} ${known.sessionKey}\n`);
     }
     for (const [subkey, text] of texts) {
       const name = `${owner}-${subkey}.keys`;
       if (this.contents.get(name) === sha256(text)) continue;
       const options = ["--no-throw-keyids", "--no-armor", "--trust-model", "always"];
-      const message = await this.cipher.encrypt(Buffer.from(text), [`${subkey}!`], call, options);
+      const message = await this.cipher.encryptWith(options, Buffer.from(text), [`${subkey}!`], call);
       if (!(await this.opensOnlyWith(subkey, message, call))) {
         call.warn("Session keys were not saved, because gpg encrypts to further recipients. See gpg.conf.");
         continue;

@@ -1,4 +1,4 @@
-import type { Call } from "../system/call.ts";
+import type { Call, CallRecord } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
 import { cached } from "../system/memo.ts";
 import type { Gpg } from "./gpg.ts";
@@ -43,7 +43,7 @@ function parseListing(listing: string): Key[] {
 
 /** The keys that gpg knows. */
 export class Keyring {
-  private readonly secretKeysByCall = new WeakMap<Call, Promise<Key[]>>();
+  private readonly secretKeysByCall = new WeakMap<CallRecord, Promise<Key[]>>();
 
   constructor(private readonly gpg: Gpg) {}
 
@@ -70,12 +70,12 @@ export class Keyring {
 
   /** gpg is asked once for each call. */
   secretKeys(call: Call): Promise<Key[]> {
-    return cached(this.secretKeysByCall, call, () => this.list(["--list-secret-keys"], call));
+    return cached(this.secretKeysByCall, call.record, () => this.list(["--list-secret-keys"], call));
   }
 
   /** For after the agent has died, when the listing may lack keys. */
   forget(call: Call): void {
-    this.secretKeysByCall.delete(call);
+    this.secretKeysByCall.delete(call.record);
   }
 
   /** The user's secret keys that may open a message encrypted to `keyIds`. */

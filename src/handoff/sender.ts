@@ -1,4 +1,5 @@
-import { type Call, uncancellable } from "../system/call.ts";
+import pLimit from "p-limit";
+import { type Call, inQueue, uncancellable } from "../system/call.ts";
 import { cached } from "../system/memo.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Vault } from "../vault/vault.ts";
@@ -25,6 +26,8 @@ type Use = Means & { filler: Filler; saving: Saving | undefined };
 /** Uses grants. It is loaded with the first call of one. */
 export class Sender {
   private readonly client = new HttpClient();
+  /** Fewer than the bound on all children, since these may run for minutes. */
+  private readonly commands = pLimit(8);
   private readonly tokens = new Map<HttpGrant, Tokens>();
 
   constructor(
@@ -34,7 +37,9 @@ export class Sender {
 
   async run(grant: CommandGrant, request: CommandRequest, call: Call): Promise<CommandResult> {
     checkCommand(grant, request.params);
-    return runCommand(this.programs, grant, request.params, await this.begin(grant, request, call));
+    return inQueue(this.commands, call, async () =>
+      runCommand(this.programs, grant, request.params, await this.begin(grant, request, call)),
+    );
   }
 
   async request(grant: HttpGrant, request: HttpRequest, given: Call): Promise<HttpResponse> {

@@ -94,6 +94,7 @@ export async function callTool(
   let result: Result;
   let answer: CallToolResult;
   try {
+    call.signal.throwIfAborted();
     if (gate) vault.gates.check(gate);
     const args = parseArguments(tool, given);
     const reach =

@@ -6,11 +6,14 @@ import { version } from "../../package.json";
 import type { App } from "../app.ts";
 import { STOP_SIGNALS } from "../system/call.ts";
 import { quote } from "../system/text.ts";
+import { Admission } from "./admission.ts";
 import { listedTools, listing, toolNamed } from "./catalogue.ts";
 import { bulleted, JOBS, numbered, RULES } from "./guidance.ts";
 import { callTool, forwardTool } from "./pipeline.ts";
 import { Requests } from "./requests.ts";
 import { stdioTransport } from "./transport.ts";
+
+const LAST_WRITES_MS = 1000;
 
 function instructions({ vault, browser }: App): string {
   const access = vault.reach("inspects").describeLevels();
@@ -19,7 +22,7 @@ function instructions({ vault, browser }: App): string {
 }
 
 /** The SDK may call this more than once, so it holds no state. */
-function createServer(app: App, requests: Requests): McpServer {
+function createServer(app: App, requests: Requests, admission: Admission): McpServer {
   const mcp = new McpServer({ name: "unix-pass-mcp", version }, { instructions: instructions(app) });
   // The SDK's own tool handlers would give errors with no code, and could not answer for a tool that is not listed.
   mcp.server.registerCapabilities({ tools: {} });
@@ -34,7 +37,9 @@ function createServer(app: App, requests: Requests): McpServer {
     const roots = async (): Promise<object> =>
       mcp.server.getClientCapabilities()?.roots ? mcp.server.listRoots() : { roots: [] };
     return requests.handle(mcp.server, context, JSON.stringify([name, args]), async (request) => {
-      const result = await (tool ? callTool(app, tool, args, request) : forwardTool(app, name, args, request, roots));
+      const result = await admission.run(() =>
+        tool ? callTool(app, tool, args, request) : forwardTool(app, name, args, request, roots),
+      );
       return mcp.server.projectCallToolResult(result, undefined);
     });
   });
@@ -54,9 +59,11 @@ function createServer(app: App, requests: Requests): McpServer {
 export function serve(app: App): void {
   // Left alone, V8 lets a long search double the heap with garbage, and every child is forked from that.
   setImmediate(() => setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=20"));
-  const requests = new Requests();
-  const handle = serveStdio(() => createServer(app, requests), { transport: stdioTransport() });
+  const [requests, admission] = [new Requests(), new Admission()];
+  const handle = serveStdio(() => createServer(app, requests, admission), { transport: stdioTransport() });
   const stop = (): void => void handle.close().finally(() => process.stdin.destroy());
   for (const signal of STOP_SIGNALS) process.on(signal, stop);
-  process.stdin.once("close", () => void app.browser?.close());
+  // A client that has stopped reading would keep the process alive with its unread answers.
+  const exitSoon = (): unknown => setTimeout(() => process.exit(), LAST_WRITES_MS).unref();
+  process.stdin.once("close", () => void Promise.all([app.browser?.close(), admission.untilIdle()]).then(exitSoon));
 }

@@ -2,6 +2,7 @@ import { Transform } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { tooLarge } from "../system/errors.ts";
 import { KIB, MIB } from "../system/text.ts";
+import { untilClientReads } from "./admission.ts";
 import { failure } from "./pipeline.ts";
 
 /** The SDK closes the connection on more than 10 MiB. */
@@ -40,9 +41,11 @@ export function stdioTransport(): StdioServerTransport {
         else process.stdout.write(`${JSON.stringify(refusal(String(pieces[0]), String(pieces[1])))}\n`);
         [pieces, size] = [[], 0];
       }
-      done();
+      void untilClientReads().then(() => done());
     },
   });
   process.stdin.on("close", () => lines.end());
+  // The SDK listens for the end of each write that has to wait.
+  process.stdout.setMaxListeners(0);
   return new StdioServerTransport(process.stdin.pipe(lines), process.stdout);
 }

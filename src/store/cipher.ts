@@ -3,8 +3,7 @@ import type { Call } from "../system/call.ts";
 export interface Decryption {
   message: Buffer;
   maxBytes: number;
-  /** One of many, which must not crowd out a single read. */
-  bulk?: boolean;
+
   /** Opens the key in place of a prompt. Null neither gives one nor prompts. */
   passphrase?: string | null;
 }

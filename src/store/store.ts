@@ -50,7 +50,7 @@ export class Store {
 
   /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */
   change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
-    return this.#whenApproved(permit, () => this.#transactions.run(permit, plan, call));
+    return this.#transactions.run(permit, plan, call);
   }
 
   /**
@@ -63,7 +63,7 @@ export class Store {
     plan: Plan<unknown>,
     name: string,
   ): Promise<(text: string) => Promise<string>> {
-    await this.#whenApproved(permit, () => this.#transactions.run(permit, plan, call, true));
+    await this.#transactions.run(permit, plan, call, true);
     const recipients = await this.recipients(call).of(folderOf(name));
     return async (text) =>
       this.backups.rescue(await this.#cipher.encrypt(Buffer.from(text), recipients, uncancellable(call)));
@@ -89,14 +89,5 @@ export class Store {
 
   recipients(call: Call): Recipients {
     return new Recipients(this.files, this.#cipher, this.settings, call);
-  }
-
-  /** The lock is free while the person thinks, so the change is then drafted anew. */
-  async #whenApproved<T>(permit: ChangePermit, attempt: () => Promise<T | undefined>): Promise<T> {
-    for (;;) {
-      const done = await attempt();
-      if (done) return done;
-      await permit.ask();
-    }
   }
 }

@@ -1,6 +1,7 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
-import { type Call, uncancellable } from "./call.ts";
+import pLimit from "p-limit";
+import { type Call, inQueue, uncancellable } from "./call.ts";
 import { type Job, type Outcome, runJob } from "./process.ts";
 import type { Environment, Settings } from "./settings.ts";
 import { memoryPath, openPipe, type Pipe, SOCKETS_HAVE_NO_PATH } from "./streams.ts";
@@ -20,6 +21,9 @@ export const REMOTE_VARIABLES = ["SSH_AUTH_SOCK", "GIT_SSH", "GIT_SSH_COMMAND", 
 /** Where macOS package managers put gpg. Hosts started from the Dock do not have these on their PATH. */
 const USUAL_PLACES = ["/opt/homebrew/bin", "/usr/local/bin", "/usr/local/MacGPG2/bin", "/opt/local/bin"];
 
+/** Each needs a few descriptors, of which macOS gives a process 256. */
+const MAX_CHILDREN = 24;
+
 export function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
@@ -34,6 +38,7 @@ export class Programs {
   readonly hasDesktop: boolean;
   readonly timeoutSeconds: number;
   private readonly folders: string[];
+  private readonly children = pLimit(MAX_CHILDREN);
 
   constructor(private readonly settings: Settings) {
     const { PATH, DISPLAY, WAYLAND_DISPLAY } = settings.env;
@@ -59,18 +64,21 @@ export class Programs {
     };
   }
 
-  /** Throws if the program cannot start, runs out of time or is cancelled. Any exit status is an outcome. */
-  async run(job: Job, call: Call): Promise<Outcome> {
-    call.signal.throwIfAborted();
-    const { env = this.environment(), seconds = this.timeoutSeconds } = job;
-    return runJob({ ...job, env, seconds }, job.byPath ? await this.outputPipes() : undefined, call);
+  /** Throws if the program cannot start, runs out of time or is cancelled. Any exit status is an outcome. Waiting for a turn takes none of its time. */
+  run(job: Job, call: Call): Promise<Outcome> {
+    return inQueue(this.children, call, () => this.runNow(job, call));
   }
 
   /** Real pipes for a child's stdout and stderr, where Node's own would not do. */
   async outputPipes(): Promise<Pipe[] | undefined> {
     if (!SOCKETS_HAVE_NO_PATH || !this.find("mkfifo")) return undefined;
     const paths = [memoryPath(), memoryPath()];
-    const { status } = await this.run({ program: "mkfifo", args: ["-m", "600", ...paths] }, uncancellable());
+    const { status } = await this.runNow({ program: "mkfifo", args: ["-m", "600", ...paths] }, uncancellable());
     return status === 0 ? paths.map(openPipe) : undefined;
+  }
+
+  private async runNow(job: Job, call: Call): Promise<Outcome> {
+    const { env = this.environment(), seconds = this.timeoutSeconds } = job;
+    return runJob({ ...job, env, seconds }, job.byPath ? await this.outputPipes() : undefined, call);
   }
 }

@@ -1,3 +1,4 @@
+import type { Strength } from "../entry/strength.ts";
 import type { Agent } from "../gpg/agent.ts";
 import type { KeyFiles } from "../gpg/key-files.ts";
 import type { Keyring } from "../gpg/keyring.ts";
@@ -17,6 +18,7 @@ export interface Context {
   keyring: Keyring;
   agent: Agent;
   keyFiles: KeyFiles;
+  strength: Strength;
   call: Call;
 }
 

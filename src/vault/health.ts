@@ -3,14 +3,14 @@ import { type Body, lossyText, password } from "../entry/body.ts";
 import { folderOf } from "../entry/names.ts";
 import { otpUri } from "../entry/otp.ts";
 import { seedSpans } from "../entry/seed.ts";
-import { loadWeaknessTest } from "../entry/strength.ts";
+
 import type { Ciphertext } from "../store/ciphertext.ts";
 import { lastChanged } from "../store/history/last-changed.ts";
 import { historiesOf } from "../store/history/old-versions.ts";
 import type { Recipients } from "../store/recipients.ts";
 import { hasCode, toPassError } from "../system/errors.ts";
 import { cached } from "../system/memo.ts";
-import { quoteSome } from "../system/text.ts";
+import { quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { Exposure } from "./exposure.ts";
 import { listEntries } from "./list.ts";
@@ -71,7 +71,7 @@ function reuseFindings(names: string[]): Finding[] {
 /** Judges the values of no sealed entry, since a finding tells something of the value. */
 export async function checkHealth(context: Context, subfolder: string): Promise<Report> {
   const names = await listEntries(context, subfolder);
-  const [histories, isWeak] = await Promise.all([historiesOf(context.store, names, context.call), loadWeaknessTest()]);
+  const histories = await historiesOf(context.store, names, context.call);
   const changedAt = lastChanged(context.store.files, histories);
   const twoYearsAgo = new Date().setFullYear(new Date().getFullYear() - 2);
   const recipients = context.store.recipients(context.call);
@@ -86,7 +86,8 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
 
   await openMany(context, wanted, "health", async ({ name, isOld, file, body, failure }) => {
     const secret = body ? judgedPassword(body) : "";
-    if (secret !== "") await exposure.note(hashOf(secret), file!.bytes, isOld ? undefined : name);
+    const secretHash = hashOf(secret);
+    if (secret !== "") await exposure.note(secretHash, file!.bytes, isOld ? undefined : name);
     if (isOld) return;
     const note = (kind: Finding["kind"], detail: string): void => void report.findings.push({ name, kind, detail });
     // A picture or a key file is whole, though it has no password to judge.
@@ -102,8 +103,9 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
     if (problem) note("bad_otp", problem);
     if (secret === "") return;
     const advice = /^\d+$/.test(secret) ? "If more than digits are allowed, rotate it." : "Rotate it.";
-    if (!isCardOrPin(name, secret) && isWeak(secret)) note("weak", `Easy to guess. ${advice}`);
-    cached(sharing, hashOf(secret), () => []).push(name);
+    if (!isCardOrPin(name, secret) && (await context.strength.isWeak(secret, sha256(file.bytes))))
+      note("weak", `Easy to guess. ${advice}`);
+    cached(sharing, secretHash, () => []).push(name);
   });
   for (const [hash, sharers] of sharing) {
     const readers = exposure.formerReaders(hash).join(", ");

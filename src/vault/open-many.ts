@@ -50,7 +50,7 @@ export async function openMany(
     const opened: Opened = { name, isOld };
     try {
       opened.file = typeof each === "string" ? store.files.entry(name) : await each.read();
-      if (permit.has(name)) opened.body = await store.open(permit, opened.file, inner, { bulk: true });
+      if (permit.has(name)) opened.body = await store.open(permit, opened.file, inner);
     } catch (error) {
       opened.failure = toPassError(error);
       if (!OF_ONE_ENTRY.test(opened.failure.code)) throw error;

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { lineText } from "../entry/body.ts";
 import type { Pattern } from "../system/grep.ts";
 import { MIB } from "../system/text.ts";
@@ -6,7 +7,6 @@ import { checkSearchText, listEntries } from "./list.ts";
 import { openMany } from "./open-many.ts";
 import type { Found, Gives, Of } from "./results.ts";
 
-const MAX_SHOWN_LINE = 65_536;
 /** One grep serves many entries, yet only this much plaintext waits for it. */
 const BATCH = { characters: MIB, lines: 100_000 };
 /** A page ends early once its lines are this long, so that it fits in a message. */
@@ -17,16 +17,19 @@ interface Search {
   subfolder: string;
   limit: number;
   offset: number;
+  longestLine: number;
 }
 
 /** Searches the lines of every entry that is not sealed. Gives one page of the matches, and counts them all. */
 export async function searchEntries(
   context: Context,
-  { pattern, subfolder, limit, offset }: Search,
+  { pattern, subfolder, limit, offset, longestLine }: Search,
 ): Gives<typeof Found> {
   checkSearchText(pattern.text);
-  await context.machine.matchingLines(pattern, [], context.call);
-  const all = await listEntries(context, subfolder);
+  const [, all] = await Promise.all([
+    context.machine.matchingLines(pattern, [], context.call),
+    setImmediate().then(() => listEntries(context, subfolder)),
+  ]);
   const names = all.filter((name) => context.policy.levels.of(name) !== "sealed");
   const found: Of<typeof Found> = { matches: [], unreadable: [], total: 0, skipped: all.length - names.length };
   // A count alone tells of a value too, so the audit log names entries beyond the page as well.
@@ -40,7 +43,7 @@ export async function searchEntries(
     for (const index of await context.machine.matchingLines(pattern, lines, context.call)) {
       matched.add(batch[index]!.name);
       if (found.total++ < offset || found.matches.length >= limit || pageSize >= PAGE_CHARACTERS) continue;
-      const line = lines[index]!.slice(0, MAX_SHOWN_LINE);
+      const line = lines[index]!.slice(0, longestLine);
       if (line !== lines[index])
         context.call.warn("A very long line is cut short. Use show with `line` for all of it.");
       found.matches.push({ ...batch[index]!, line });

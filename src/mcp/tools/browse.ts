@@ -2,7 +2,7 @@ import * as z from "zod";
 import { GrantSummary } from "../../handoff/messages.ts";
 import { PassError } from "../../system/errors.ts";
 import { Found, Health, StoreInfo } from "../../vault/results.ts";
-import { PageFacts, Paging, pageFacts, pageOf } from "../page.ts";
+import { aside, boundsOf, PageFacts, Paging, pageFrom, pageOf } from "../page.ts";
 import { number, off, subfolder, text, texts, tool } from "../tool.ts";
 
 function checkConfirmed(isConfirmed: boolean): void {
@@ -60,10 +60,25 @@ export const browseTools = [
       ...Paging.shape,
     },
     output: { ...Found.shape, redacted_entries: number, ...PageFacts.shape },
-    async run({ pattern, case_insensitive: anyCase, confirm_decrypt_all, ...where }, vault) {
+    async run(
+      { pattern, case_insensitive: anyCase, confirm_decrypt_all, subfolder: under, ...paging },
+      vault,
+      { call },
+    ) {
       checkConfirmed(confirm_decrypt_all);
-      const found = await vault.searchEntries({ pattern: { text: pattern, anyCase }, ...where });
-      return { ...found, ...pageFacts(where, found.matches.length, found.total), redacted_entries: 0 };
+      const found = await vault.searchEntries({
+        pattern: { text: pattern, anyCase },
+        subfolder: under,
+        ...boundsOf(paging),
+      });
+      const [matches, facts] = pageFrom(found.matches, found.total, paging);
+      return {
+        ...found,
+        matches,
+        unreadable: aside(found.unreadable, paging, "unreadable", call.warn),
+        ...facts,
+        redacted_entries: 0,
+      };
     },
   }),
   tool({
@@ -78,9 +93,7 @@ export const browseTools = [
       checkConfirmed(args.confirm_decrypt_all);
       const health = await vault.checkHealth(args.subfolder);
       const [findings, facts] = pageOf(health.findings, args);
-      const [unknown, { total }] = pageOf(health.recipients_unknown, args);
-      if (total > unknown.length)
-        call.warn(`The recipients of ${total} entries are unknown; this page lists ${unknown.length}.`);
+      const unknown = aside(health.recipients_unknown, args, "of unknown recipients", call.warn);
       return { checked: health.checked, findings, recipients_unknown: unknown, ...facts };
     },
   }),

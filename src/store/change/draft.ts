@@ -68,7 +68,7 @@ export class Draft {
     const fields = [...Object.keys(edit.set ?? {}), ...(edit.unset ?? [])];
     const intent = drafting.intend({ kind: "write", name, fields, ...generated });
     const old = mayCreate && !files.hasEntry(name) ? undefined : files.entry(name);
-    const before = old ? await drafting.decrypt(old, { maxBytes: MAX_ENTRY_BYTES }) : Buffer.alloc(0);
+    const before = old ? await drafting.decrypt(old, MAX_ENTRY_BYTES) : Buffer.alloc(0);
     const after = edited("text" in given ? Buffer.from(given.text) : before, edit);
     const isWritten = isForced || permit.mustConceal(name) || !after.equals(before);
     drafting.watchSites(intent, { name, plaintext: after }, old ? [{ name, plaintext: before }] : []);

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type EntryName, folderOf } from "../../entry/names.ts";
 import type { ChangePermit, Intent } from "../../policy/change-permit.ts";
 import { type Call, forEachInOrder, paced } from "../../system/call.ts";
-import { PassError } from "../../system/errors.ts";
+import { hasCode, PassError } from "../../system/errors.ts";
 import { upFrom } from "../../system/files.ts";
 import { once } from "../../system/memo.ts";
 import { digestOf, quote } from "../../system/text.ts";
@@ -15,6 +15,22 @@ import { walk } from "../walk.ts";
 import { changedMeanwhile, type Journal, type Step } from "./journal.ts";
 import { newSites, type Version } from "./new-sites.ts";
 import type { NewFile, WorkFolder } from "./work-folder.ts";
+
+/** An entry that was opened with the lock free, since that needed a passphrase. */
+export interface Unlocked {
+  file: Ciphertext;
+  plaintext: Buffer;
+}
+
+/** Ends a draft, so that no lock is held while the person is asked for the passphrase of this file. */
+export class NeedsPerson extends Error {
+  constructor(
+    readonly file: Ciphertext,
+    readonly maxBytes: number,
+  ) {
+    super();
+  }
+}
 
 /** Makes a step's new file. */
 export type Maker = (call: Call) => Promise<NewFile>;
@@ -43,6 +59,7 @@ export class Drafting {
     readonly permit: ChangePermit,
     readonly work: WorkFolder,
     readonly call: Call,
+    private readonly unlocked: Unlocked | undefined,
   ) {
     this.before = new Recipients(parts.files, parts.cipher, parts.settings, call);
     this.after = new Recipients(parts.files, parts.cipher, parts.settings, call);
@@ -85,8 +102,15 @@ export class Drafting {
     return file;
   }
 
-  decrypt(file: Ciphertext, { bulk = false, maxBytes = MAX_FILE_BYTES } = {}, call = this.call): Promise<Buffer> {
-    return decrypt(this.parts.cipher, file, { bulk, maxBytes }, call);
+  /** Throws `NeedsPerson` in place of a prompt, unless the person has been asked already and the key asks each time. */
+  async decrypt(file: Ciphertext, maxBytes = MAX_FILE_BYTES, call = this.call): Promise<Buffer> {
+    const { unlocked } = this;
+    if (unlocked?.file.bytes.equals(file.bytes)) return unlocked.plaintext;
+    return decrypt(this.parts.cipher, file, { maxBytes, ...(!unlocked && { passphrase: null }) }, call).catch(
+      (error: unknown) => {
+        throw !unlocked && hasCode(error, "agent_unavailable") ? new NeedsPerson(file, maxBytes) : error;
+      },
+    );
   }
 
   /** For the recipients that will apply to that name. */
@@ -96,7 +120,7 @@ export class Drafting {
 
   reencrypting(name: string, read: () => Ciphertext): Maker {
     return async (call) => ({
-      bytes: await this.encrypt(name, await this.decrypt(read(), { bulk: true }, call), call),
+      bytes: await this.encrypt(name, await this.decrypt(read(), MAX_FILE_BYTES, call), call),
     });
   }
 

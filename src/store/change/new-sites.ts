@@ -10,7 +10,7 @@ export type Version = { name: EntryName } & ({ plaintext: Buffer } | { read(): C
 /** Of a file that cannot be read, only the name counts. */
 async function outlineOf(drafting: Drafting, version: Version): Promise<Outline> {
   try {
-    const plaintext = "read" in version ? await drafting.decrypt(version.read(), { bulk: true }) : version.plaintext;
+    const plaintext = "read" in version ? await drafting.decrypt(version.read()) : version.plaintext;
     return drafting.permit.outline(version.name, plaintext);
   } catch (error) {
     if (!hasCode(error, "no_secret_key", "gpg_error")) throw error;

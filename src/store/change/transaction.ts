@@ -2,11 +2,12 @@ import { setImmediate } from "node:timers/promises";
 import type { ChangePermit } from "../../policy/change-permit.ts";
 import { type Call, uncancellable } from "../../system/call.ts";
 import { PassError, toPassError } from "../../system/errors.ts";
+import { decrypt } from "../decrypt.ts";
 import type { StoreParts } from "../parts.ts";
 import { backUp } from "./backing-up.ts";
 import { checkCommittable, type PendingCommit, pendingCommits } from "./commit.ts";
 import { Draft } from "./draft.ts";
-import { Drafting } from "./drafting.ts";
+import { Drafting, NeedsPerson, type Unlocked } from "./drafting.ts";
 import type { Journal, Step } from "./journal.ts";
 import { Landing } from "./landing.ts";
 import { Lock } from "./lock.ts";
@@ -47,18 +48,45 @@ export class Transactions {
     });
   }
 
-  /** Undefined, with nothing changed, if the person must approve first. A rehearsal ends just before the first write. */
-  run<Result>(
+  /**
+   * A rehearsal ends just before the first write. The lock is free while the person approves or gives a passphrase, so
+   * the change is then drafted anew.
+   */
+  async run<Result>(
     permit: ChangePermit,
     plan: Plan<Result>,
     call: Call,
     isRehearsal = false,
+  ): Promise<Changed<Result>> {
+    for (let unlocked: Unlocked | undefined; ; ) {
+      try {
+        const changed = await this.attempt(
+          (work) => new Drafting(this.parts, permit, work, call, unlocked),
+          plan,
+          call,
+          isRehearsal,
+        );
+        if (changed) return changed;
+        await permit.ask();
+      } catch (error) {
+        if (!(error instanceof NeedsPerson)) throw error;
+        unlocked = {
+          file: error.file,
+          plaintext: await decrypt(this.parts.cipher, error.file, { maxBytes: error.maxBytes }, call),
+        };
+      }
+    }
+  }
+
+  /** Undefined, with nothing changed, if the person must approve first. */
+  private attempt<Result>(
+    begin: (work: WorkFolder) => Drafting,
+    plan: Plan<Result>,
+    call: Call,
+    isRehearsal: boolean,
   ): Promise<Changed<Result> | undefined> {
     return this.exclusively(call, async (work) => {
-      const [drafting, landing] = [
-        new Drafting(this.parts, permit, work, call),
-        new Landing(this.parts, work, uncancellable(call)),
-      ];
+      const [drafting, landing] = [begin(work), new Landing(this.parts, work, uncancellable(call))];
       const journal: Journal = { version: 2, id: call.record.id, message: "", steps: [] };
       let commits: PendingCommit[];
       let result: Result;
