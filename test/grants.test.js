@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { deflateRawSync, deflateSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
+import { piecesOf } from "../src/handoff/filler.ts";
 import { destination } from "./support/destination.js";
 import { ALL_GATES, BIN, connect, World, WRITES } from "./support/world.js";
 
@@ -191,6 +192,33 @@ describe("save", () => {
     expect(world.show("api/token")).toBe(entries["api/token"].replace(TOKEN, ISSUED));
   });
 
+  test("two rotations take turns, and a key that comes with a redirect or a failure is kept unseen", async () => {
+    let issued = 0;
+    const { world, ok } = await granted(
+      ({ url }, response) => {
+        const body = `{"key":"issued-key-${++issued}"}`;
+        setTimeout(() => response.writeHead(url === "/moved" ? 303 : 200).end(body), issued === 1 ? 200 : 0);
+      },
+      (
+        url,
+      ) => `[http.own]\nbase_url = "${url}"\nsave = { from = "/key", to = "pass://key" }\n[http.api]\nbase_url = "${url}"
+        ${shell("fail", "echo issued-key-9; echo got issued-key-9 >&2; exit 1")}`,
+      WRITES,
+    );
+    await Promise.all([1, 2].map(() => ok("http_request", { grant: "own" })));
+    expect(world.show("key")).toBe("issued-key-2\n");
+    const save = { from: "", to: "pass://new" };
+    for (const result of [
+      await ok("http_request", { grant: "api", path: "moved", save }),
+      await ok("run_command", { grant: "fail", save }),
+    ]) {
+      expect([JSON.stringify(result).includes("issued-key"), rescued(world, result.warnings.join())]).toEqual([
+        false,
+        expect.stringContaining("issued-key"),
+      ]);
+    }
+  });
+
   test("what would stop it is found before the call, and a key that is refused after all is kept", async () => {
     const { world, api, error } = await issuing("", true, () => world.git("checkout", "--detach"));
     const request = { grant: "api", save: { from: "/data/0/key", to: "pass://new" } };
@@ -199,6 +227,12 @@ describe("save", () => {
     expect(api.requests).toHaveLength(1);
   });
 });
+
+test.each([
+  ["DB=postgres://a:p%40ss-word@h/x\n", "p@ss-word"],
+  ["users:\n  token: kube-token # prod\n", "kube-token"],
+  ["machine a.test password netrc-secret login me\n", "netrc-secret"],
+])("of %j, %j is masked by itself", (body, piece) => expect(piecesOf(body)).toContain(piece));
 
 test("config keeps the folder of a granted program on PATH", async () => {
   const world = new World({ entries });

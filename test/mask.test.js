@@ -134,6 +134,7 @@ test.each([
   ["left'Right+9xyz", "left&apos;Right&plus;9xyz"],
   ["left'Right+9xyz", "left%2527Right%252B9xyz"],
   ["left'Right+9xyz", "left'Ri\x1b[01;31m\x1b[Kgh\x1b[m\x1b[Kt+9xyz"],
+  ["two words-9", "two%2Bwords-9"],
   ["pässwörd-9", "p\\303\\244ssw&#xF6;rd-9"],
   ["pässwörd-9", Buffer.from("pässwörd-9", "utf16le").subarray(0, -1)],
 ])("%j is masked in %j", (value, output) => expect(masked([value], output)).toBe(MASK));

@@ -38,8 +38,14 @@ export class Capture {
   }
 
   /** Only with `keepsAll`. It must never be shown. */
-  get raw(): string {
-    return Buffer.concat(this.chunks.raw).toString();
+  get raw(): Buffer {
+    return Buffer.concat(this.chunks.raw);
+  }
+
+  /** For bytes that the masker cannot read. They are never shown. */
+  withhold(chunk: Buffer): void {
+    this.chunks.raw.push(chunk);
+    this.size += chunk.length;
   }
 
   push(chunk: Buffer): void {

@@ -34,6 +34,11 @@ function bytesFor(code: number): string[] {
   return code <= 0xff ? [String.fromCharCode(code), ...encoded] : encoded;
 }
 
+/** In a form, a plus stands for a space. */
+function withSpace(reading: Reading): Reading[] {
+  return reading[0] === "+" ? [reading, [" ", reading[1]]] : [reading];
+}
+
 /** Reads text that has one byte to a character. */
 export class EscapeReader {
   /** Set when a reading needed more than the text has so far. */
@@ -46,18 +51,14 @@ export class EscapeReader {
   readings(at: number, depth = DEPTH): Reading[] {
     const char = this.text[at];
     if (char === undefined) this.ranOut = true;
-    if (char === "+")
-      return [
-        [char, at + 1],
-        [" ", at + 1],
-      ];
-    if (depth === 0 || (char !== "\\" && char !== "%" && char !== "&")) return char ? [[char, at + 1]] : [];
+
+    if (depth === 0 || (char !== "\\" && char !== "%" && char !== "&")) return char ? withSpace([char, at + 1]) : [];
     const [key, before] = [at * (DEPTH + 1) + depth, this.ranOut];
     let found = this.known.get(key);
     if (!found) {
       this.ranOut = false;
       const inner = this.readings(at, depth - 1);
-      const all = [...inner, ...inner.flatMap((reading) => this.escapesAfter(reading, depth - 1))];
+      const all = [...inner, ...inner.flatMap((reading) => this.escapesAfter(reading, depth - 1))].flatMap(withSpace);
       found = { readings: [...new Map(all.map((each) => [each.join(), each])).values()], ranOut: this.ranOut };
       if (this.known.size > 4096) this.known.clear();
       this.known.set(key, found);

@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { SITE_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
 import type { Part } from "../entry/parts.ts";
 import { PassError, tooLarge } from "../system/errors.ts";
@@ -9,22 +10,32 @@ import { ENCODINGS, type Encoding, type Reference, type Template } from "./refer
 
 const MAX_VALUE_BYTES = 64 * KIB;
 const SHORTEST_PIECE = 8;
+/** A setting in an env file that is no secret, and would be masked all over the output. */
+const SWITCH = /^(true|false|yes|no|on|off|null|\d{1,2})$/i;
+
+/** The value of a `key: value` or `key=value` line, and each word that may be one, as in `password VALUE`. */
+function valuesInLine(line: string): string[] {
+  const rest = line.replace(/^[^:=]*(: |=(?!=|$))/, "");
+  const words = rest.replace(/\s#.*/, "").trim().split(/\s+/);
+  const likely = words.filter(
+    (word, index) => index === words.length - 1 || /\d/.test(word) || /^pass/i.test(words[index - 1] ?? ""),
+  );
+  return [rest, words.join(" "), ...likely].map((each) => each.replace(/^(["'])(.*)\1,?\s*$/, "$2"));
+}
 
 /** What a program may print of a larger value by itself: a string of a JSON document, a line, a field, or a URL's password. */
 export function piecesOf(value: string): string[] {
-  const pieces = Array.from(value.matchAll(/:\/\/[^\s:/@]*:([^\s/@]+)@/g), ([, password]) => password!);
+  const pieces = [...value.matchAll(/:\/\/[^\s:/@]*:([^\s/@]+)@/g)].flatMap(([, password]) => [
+    password!,
+    percentDecode(password!),
+  ]);
   try {
     JSON.parse(
       value,
       (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
     );
   } catch {
-    if (value.includes("\n"))
-      pieces.push(
-        ...value
-          .split("\n")
-          .map((line) => line.replace(/^[^:=]*(: |=(?!=|$))/, "").replace(/^(["'])(.*)\1,?\s*$/, "$2")),
-      );
+    if (value.includes("\n")) pieces.push(...value.split("\n").flatMap(valuesInLine));
   }
   return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE);
 }
@@ -72,7 +83,7 @@ export class Filler {
         `${quote(reference.name)} has no NAME=value line.`,
         "Add them with `pass edit`.",
       );
-    for (const value of Object.values(variables)) this.note(value);
+    for (const value of Object.values(variables)) if (!SWITCH.test(value)) this.note(value);
     return variables;
   }
 

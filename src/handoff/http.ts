@@ -72,8 +72,9 @@ function decoded(response: http.IncomingMessage): AsyncIterable<Buffer> | undefi
 async function readBody(response: http.IncomingMessage, method: string, capture: Capture, call: Call): Promise<void> {
   const stream = method === "HEAD" || [204, 304].includes(response.statusCode!) ? response : decoded(response);
   try {
-    for await (const chunk of stream ?? []) {
-      capture.push(chunk);
+    for await (const chunk of stream ?? (capture.keepsAll ? response : [])) {
+      if (stream) capture.push(chunk);
+      else capture.withhold(chunk);
       if (capture.isFull) break;
     }
     if (stream) capture.end();

@@ -1,5 +1,5 @@
 // The client-credentials and refresh flows of OAuth 2. Each is one POST, which must keep the same rules as any other.
-import pLimit from "p-limit";
+import type { LimitFunction } from "p-limit";
 import * as z from "zod";
 import { type Call, inQueue, uncancellable } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
@@ -47,7 +47,6 @@ function parseAnswer(text: string): z.infer<typeof Answer> {
 
 /** One grant's access token, which stays in memory. */
 export class Tokens {
-  private readonly inTurn = pLimit(1);
   private current: { token: string; until: number } | undefined;
   private issued: string[] = [];
 
@@ -55,6 +54,8 @@ export class Tokens {
     private readonly oauth: OAuth,
     private readonly client: HttpClient,
     private readonly route: Route,
+    /** Shared by the grants that have one refresh token. */
+    private readonly inTurn: LimitFunction,
   ) {}
 
   /** A token other than the one that was `refused`. It, and those before it, are added to the call's secrets. */
@@ -99,7 +100,12 @@ export class Tokens {
       capture,
       slot ? uncancellable(call) : call,
     );
-    const { access_token: token, refresh_token: next, expires_in: seconds, error } = parseAnswer(capture.raw);
+    const {
+      access_token: token,
+      refresh_token: next,
+      expires_in: seconds,
+      error,
+    } = parseAnswer(capture.raw.toString());
     this.issued = [...this.issued, ...[token, next].filter((each) => typeof each === "string")].slice(-FORMER_TOKENS);
     if (slot && next && next !== refresh) {
       await slot.fill(editFor(refresh_token.part, next, slot)).catch((failure: unknown) => {
@@ -107,7 +113,15 @@ export class Tokens {
       });
     }
     if (token && status < 300) return { token, until: since + (seconds || Infinity) * 1000 * USED_SHARE };
+    const kept =
+      slot && status < 300 && !next
+        ? ` Its answer may hold a new refresh token. ${await slot.rescue(capture.raw)}`
+        : "";
     const cause = `${url.host} gave no access token (status ${status}${error ? `, ${secrets.mask(error)}` : ""}).`;
-    throw new PassError("pass_error", cause, "The request was not sent. Ask the user to check the grant's `oauth`.");
+    throw new PassError(
+      "pass_error",
+      cause,
+      `The request was not sent. Ask the user to check the grant's \`oauth\`.${kept}`,
+    );
   }
 }

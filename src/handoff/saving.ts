@@ -1,9 +1,10 @@
 // Stores what a destination hands out, without showing it.
-import { isUtf8 } from "node:buffer";
+
 import type { Edit } from "../entry/edit.ts";
 import type { Part } from "../entry/parts.ts";
 import type { Call } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
+import { isText, KIB } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
@@ -81,27 +82,41 @@ export class Saving {
   }
 
   /** Gives the answer as the model may see it. One that cannot be saved from is withheld, since the key may be in it. */
-  async take(capture: Capture, call: Call): Promise<{ text: string; change: string }> {
-    const [{ from, to }, { masked, isWhole, secrets }] = [this.order, capture];
-    const { value = "", rest = "" } = (isWhole && isUtf8(masked) && pointedAt(masked.toString(), from)) || {};
-    const holdsSecret = value.includes(MASK) || secrets.mask(value) !== value;
+  async take(capture: Capture, call: Call, headers = ""): Promise<{ text: string; change: string }> {
+    const [{ from, to }, { raw, isWhole, secrets }] = [this.order, capture];
+    const { value = "", rest = "" } = (isWhole && isText(raw) && pointedAt(raw.toString(), from)) || {};
+    // It must come through the masking whole: a value that is part of a granted one does not.
+    const holdsSecret =
+      value.includes(MASK) ||
+      secrets.mask(value) !== value ||
+      (rest === raw.toString() && !new Secrets([value]).maskBytes(capture.masked));
     if (!value.trim() || value.includes("\0") || holdsSecret) {
-      const cause = holdsSecret
-        ? "the value holds a secret that is masked"
-        : "the answer is cut short, or has no such value";
+      const cause =
+        value.trim() && holdsSecret
+          ? "the value holds a secret that is masked"
+          : "the answer is no text, is cut short, or has no such value";
       throw new PassError(
         "invalid_argument",
         `The call was made, but nothing was saved: ${cause}.`,
-        await this.keep(capture),
+        await this.keep(capture, headers),
       );
     }
     const { change } = await this.slot.fill(editFor(to.part, value.trim(), this.slot));
     for (const each of [value, ...piecesOf(value)]) this.saved.add(each);
-    return { text: capture.text(call, Buffer.from(this.saved.mask(rest))), change };
+    return { text: capture.text(call, Buffer.from(this.saved.mask(secrets.mask(rest)))), change };
   }
 
-  /** Keeps an answer encrypted, and says how to get it. */
-  async keep({ raw }: Capture): Promise<string> {
-    return raw.trim() ? `The answer is withheld. ${await this.slot.rescue(raw)}` : "";
+  /** Whether the answer to a request that failed has a value at the pointer all the same. */
+  pointsInto({ raw }: Capture): boolean {
+    return this.order.from !== "" && pointedAt(raw.toString(), this.order.from) !== undefined;
+  }
+
+  /** Keeps an answer encrypted, or with no body its headers, and says how to get it. */
+  async keep({ raw }: Capture, headers = ""): Promise<string> {
+    const text = raw.toString("utf8", 0, 64 * KIB);
+    for (const each of [text, ...piecesOf(`${text}\n`)]) this.saved.add(each);
+    return text.trim() || headers
+      ? `The answer is withheld. ${await this.slot.rescue(text.trim() ? raw : headers)}`
+      : "";
   }
 }

@@ -1,4 +1,4 @@
-import pLimit from "p-limit";
+import pLimit, { type LimitFunction } from "p-limit";
 import { type Call, inQueue, uncancellable } from "../system/call.ts";
 import { cached } from "../system/memo.ts";
 import type { Programs } from "../system/programs.ts";
@@ -28,6 +28,8 @@ export class Sender {
   private readonly client = new HttpClient();
   /** Fewer than the bound on all children, since these may run for minutes. */
   private readonly commands = pLimit(8);
+  /** Calls that replace one value take turns, or an older key could be saved over a newer. */
+  private readonly turns = new Map<string, LimitFunction>();
   private readonly tokens = new Map<HttpGrant, Tokens>();
 
   constructor(
@@ -37,17 +39,41 @@ export class Sender {
 
   async run(grant: CommandGrant, request: CommandRequest, call: Call): Promise<CommandResult> {
     checkCommand(grant, request.params);
-    return inQueue(this.commands, call, async () =>
-      runCommand(this.programs, grant, request.params, await this.begin(grant, request, call)),
-    );
+    const run = async (): Promise<CommandResult> =>
+      runCommand(this.programs, grant, request.params, await this.begin(grant, request, call));
+    return this.inTurn(grant, call, () => inQueue(this.commands, call, run));
   }
 
-  async request(grant: HttpGrant, request: HttpRequest, given: Call): Promise<HttpResponse> {
+  request(grant: HttpGrant, request: HttpRequest, call: Call): Promise<HttpResponse> {
+    return this.inTurn(grant, call, () => this.exchange(grant, request, call));
+  }
+
+  private inTurn<T>({ save }: HttpGrant | CommandGrant, call: Call, work: () => Promise<T>): Promise<T> {
+    return save ? inQueue(this.queueFor(`save ${save.to.name}`), call, work) : work();
+  }
+
+  private queueFor(what: string): LimitFunction {
+    return cached(this.turns, what, () => pLimit(1));
+  }
+
+  private async exchange(grant: HttpGrant, request: HttpRequest, given: Call): Promise<HttpResponse> {
     const complete = prepareRequest(grant, request);
     const use = await this.begin(grant, request, given);
     const { filler, saving, call } = use;
     const route = { seconds: grant.timeout_seconds ?? this.programs.timeoutSeconds, caFile: grant.ca_file };
-    const tokens = grant.oauth && cached(this.tokens, grant, () => new Tokens(grant.oauth!, this.client, route));
+    const tokens =
+      grant.oauth &&
+      cached(
+        this.tokens,
+        grant,
+        () =>
+          new Tokens(
+            grant.oauth!,
+            this.client,
+            route,
+            this.queueFor(`token ${grant.oauth!.refresh_token?.name ?? request.grant}`),
+          ),
+      );
     const send = async (refused?: string): Promise<[Pick<HttpResponse, "status" | "headers">, Capture]> => {
       const [outgoing, bearer, capture] = [
         complete(filler),
@@ -60,9 +86,19 @@ export class Sender {
     };
     const [{ status, headers }, capture] = await send();
     const truncated = capture.isTruncated;
-    if (saving && status >= 300) call.warn("Nothing was saved, as the request did not succeed.");
-    if (!saving || status >= 300) return { status, headers, body: capture.text(call), truncated };
-    const { text: body, change } = await saving.take(capture, call);
+    if (!saving) return { status, headers, body: capture.text(call), truncated };
+    const head = `${JSON.stringify(headers)}\n`;
+    if (status >= 300) {
+      // A redirect can be a success, and have the key in its body or its address.
+      const mayHoldKey = status < 400 || saving.pointsInto(capture);
+      call.warn(
+        `Nothing was saved, as the status is ${status}. ${mayHoldKey ? await saving.keep(capture, head) : ""}`.trim(),
+      );
+      return mayHoldKey
+        ? { status, headers: {}, body: "", truncated: true }
+        : { status, headers, body: capture.text(call), truncated };
+    }
+    const { text: body, change } = await saving.take(capture, call, head);
     const shown = Object.entries(headers).map(([name, value]) => [name, saving.saved.mask(value)]);
     return { status, headers: Object.fromEntries(shown), body, truncated, change };
   }

@@ -62,7 +62,7 @@ export class Store {
     call: Call,
     plan: Plan<unknown>,
     name: string,
-  ): Promise<(text: string) => Promise<string>> {
+  ): Promise<(text: string | Buffer) => Promise<string>> {
     await this.#transactions.run(permit, plan, call, true);
     const recipients = await this.recipients(call).of(folderOf(name));
     return async (text) =>

@@ -36,7 +36,7 @@ export interface Slot {
   /** `text` is the whole entry. If the store refuses after all, the value is kept encrypted, and the error says where. */
   fill: (value: Edit | { text: string }) => Gives<typeof Written>;
   /** Keeps a text encrypted outside the store, and says how to get it. */
-  rescue: (text: string) => Promise<string>;
+  rescue: (text: string | Buffer) => Promise<string>;
 }
 
 /** Tries the whole change with no value, and asks what it needs asked, so that little can fail once the value exists. */
@@ -65,7 +65,7 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
       return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
     };
   const keep = await store.rehearse(permit, call, planFor({ unset: [] }, false), name);
-  const rescue = async (text: string): Promise<string> =>
+  const rescue = async (text: string | Buffer): Promise<string> =>
     `The user can get it with \`gpg -d ${shellWord(await keep(text))}\`.`;
   const fill: Slot["fill"] = async (value) => {
     try {
