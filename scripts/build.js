@@ -28,14 +28,24 @@ const LATE = {
   "@zxcvbn-ts/core": "zxcvbn",
   "@zxcvbn-ts/language-common": "words",
   tldts: "tldts",
+  "js-yaml": "yaml",
+  "smol-toml": "toml",
   "qr/decode.js": "qr",
 };
+/** These are imported at the start, so a stand-in reads the file when one of their names is first used. */
+const STAND_INS = { "js-yaml": ["load", "dump", "FAILSAFE_SCHEMA"] };
 const lateLibraries = {
   name: "late-libraries",
   setup(bundler) {
-    bundler.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
-      LATE[path] && kind !== "entry-point" ? { path: `./${LATE[path]}.cjs`, external: true } : undefined,
-    );
+    bundler.onResolve({ filter: /./, namespace: "stand-in" }, ({ path }) => ({ path, external: true }));
+    bundler.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) => {
+      if (!LATE[path] || kind === "entry-point") return undefined;
+      return STAND_INS[path] ? { path, namespace: "stand-in" } : { path: `./${LATE[path]}.cjs`, external: true };
+    });
+    bundler.onLoad({ filter: /./, namespace: "stand-in" }, ({ path }) => {
+      const getters = STAND_INS[path].map((name) => `get ${name}() { return require("./${LATE[path]}.cjs").${name}; }`);
+      return { contents: `module.exports = { ${getters.join(", ")} };` };
+    });
   },
 };
 
@@ -54,6 +64,9 @@ const { metafile, outputFiles } = await build({
   format: "cjs",
   mainFields: ["module", "main"],
   legalComments: "none",
+  // Node reads every byte at each start. Names stay as they are.
+  minifyWhitespace: true,
+  lineLimit: 500,
   plugins: [withoutAjv, lateLibraries],
   metafile: true,
   write: false,

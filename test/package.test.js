@@ -24,7 +24,7 @@ test("the packed tarball installs offline, holds only what it should, and serves
     "dist",
     "dist/qr.cjs",
     "dist/THIRD-PARTY-NOTICES.txt",
-    ...["tldts", "unix-pass-mcp", "words", "zxcvbn"].map((name) => `dist/${name}.cjs`),
+    ...["tldts", "toml", "unix-pass-mcp", "words", "yaml", "zxcvbn"].map((name) => `dist/${name}.cjs`),
     "LICENSE",
     "package.json",
   ]);

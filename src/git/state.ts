@@ -38,19 +38,32 @@ async function blobsInHead(repository: Repository): Promise<[string, string][]> 
   return rows.map((row) => /^\d+ \w+ (\w+)\t(.*)$/s.exec(row)!).map(([, blob, path]) => [path!, blob!]);
 }
 
-/** Undefined if git is not installed, or will not work in this repository. */
-export async function stateOf(repository: Repository, paths: string[] = []): Promise<State | undefined> {
-  if (!repository.programs.find("git")) return undefined;
+/** HEAD, whether a merge or the like is paused, and HEAD's blobs at these paths. Undefined if git will not work here. */
+export async function objectsOf(
+  repository: Repository,
+  paths: string[],
+): Promise<{ head: string | undefined; hasPausedRef: boolean; blobs: Map<string, string | undefined> } | undefined> {
   const isFew = paths.length <= FEW && !paths.some((path) => path.includes("\n"));
   const asked = isFew ? [...new Set(paths.flatMap((path) => [path, path.normalize("NFC")]))] : [];
   const input = `${["HEAD", ...PAUSED_REFS, ...asked.map((path) => `HEAD:${path}`)].join("\n")}\n`;
+  const objects = await repository.try(["cat-file", "--batch-check=%(objectname)"], { input });
+  const [head, ...others] = linesOf(objects).map((line) => /^[\da-f]{40,64}$/.exec(line)?.[0]);
+  if (objects.status !== 0) return undefined;
+  const few = asked.map((path, index) => [path, others[PAUSED_REFS.length + index]] as const);
+  const blobs = new Map(isFew || !head ? few : await blobsInHead(repository));
+  return { head, hasPausedRef: others.slice(0, PAUSED_REFS.length).some(Boolean), blobs };
+}
+
+/** Undefined if git is not installed, or will not work in this repository. */
+export async function stateOf(repository: Repository, paths: string[] = []): Promise<State | undefined> {
+  if (!repository.programs.find("git")) return undefined;
   const [objects, located, configured] = await Promise.all([
-    repository.try(["cat-file", "--batch-check=%(objectname)"], { input }),
+    objectsOf(repository, paths),
     repository.try(["rev-parse", ...LOCATED, "--symbolic-full-name", "HEAD"]),
     repository.try(["config", "--get-regexp", OPTIONS]),
   ]);
-  const [head, ...others] = linesOf(objects).map((line) => /^[\da-f]{40,64}$/.exec(line)?.[0]);
-  if (objects.status !== 0) return undefined;
+  if (!objects) return undefined;
+  const { head, hasPausedRef, blobs } = objects;
   const [hook, rebase, apply, branch] = linesOf(located);
   const exists = (path = ""): boolean => statOf(resolve(repository.path, path)) !== undefined;
   // An option with no value is true, and the last one counts.
@@ -62,12 +75,10 @@ export async function stateOf(repository: Repository, paths: string[] = []): Pro
   const isOn = (key: string): boolean => /^(true|yes|on|[1-9]\d*)$/i.test(options.get(key) ?? "");
   const spell = (path: string): string =>
     process.platform === "darwin" && isOn("core.precomposeunicode") ? path.normalize("NFC") : path;
-  const few = asked.map((path, index) => [path, others[PAUSED_REFS.length + index]] as const);
-  const blobs = new Map(isFew || !head ? few : await blobsInHead(repository));
   return {
     head,
     blobAt: (path) => blobs.get(spell(path)),
-    isPaused: others.slice(0, PAUSED_REFS.length).some(Boolean) || exists(rebase) || exists(apply),
+    isPaused: hasPausedRef || exists(rebase) || exists(apply),
     isOnNoBranch: head !== undefined && branch === "HEAD",
     hasPreCommitHook: exists(hook) || [...options.keys()].some((key) => key.startsWith("hook.")),
     signs: isOn("pass.signcommits") || isOn("commit.gpgsign"),

@@ -2,7 +2,7 @@ import { inFolder, isWithin, relativeTo } from "../../entry/names.ts";
 import { commitPaths, isBlob } from "../../git/commit.ts";
 import { unstage } from "../../git/pull.ts";
 import type { Repository } from "../../git/repository.ts";
-import { isSubmodule, missingSubmodules, type State, stateOf } from "../../git/state.ts";
+import { isSubmodule, missingSubmodules, objectsOf, type State, stateOf } from "../../git/state.ts";
 import { type Call, paced } from "../../system/call.ts";
 import { misconfigured, PassError, userMust } from "../../system/errors.ts";
 import { digestOf, quote } from "../../system/text.ts";
@@ -56,11 +56,14 @@ export async function checkCommittable({ repository, folder, steps, state }: Pen
 }
 
 /** Whether HEAD now has the change's files. One that has been changed since is not judged. */
-async function isInHead(files: Files, { repository, folder, steps }: PendingCommit): Promise<boolean | undefined> {
-  const state = await stateOf(repository, pathsIn(folder, steps)).catch(() => undefined);
-  if (!state) return undefined;
+async function isInHead(
+  files: Files,
+  { repository, folder, steps, state }: PendingCommit,
+): Promise<boolean | undefined> {
+  const objects = state && (await objectsOf(repository, pathsIn(folder, steps)).catch(() => undefined));
+  if (!objects) return undefined;
   for await (const { path, after } of paced(steps)) {
-    const [bytes, blob] = [files.read(path)?.bytes, state.blobAt(relativeTo(folder, path))];
+    const [bytes, blob] = [files.read(path)?.bytes, objects.blobs.get(state.spell(relativeTo(folder, path)))];
     if (digestOf(bytes) === after && (bytes ? !isBlob(bytes, blob) : blob)) return false;
   }
   return true;
