@@ -256,7 +256,9 @@ describe("the audit log", () => {
     const world = new World({ entries, git: true });
     const breaking = 'rm -f "$HOME/log" 2>/dev/null; mkdir -p "$HOME/log"';
     world.script("store/.git/hooks/post-commit", breaking);
-    const { ok, error } = await world.serve({ ...WRITES, PASS_MCP_AUDIT_LOG: "~/log" });
+    const [{ ok }, { error }] = await Promise.all(
+      [1, 2].map(() => world.serve({ ...WRITES, PASS_MCP_AUDIT_LOG: "~/log" })),
+    );
     expect(await ok("generate", { name: "x" })).not.toHaveProperty("value");
     rmSync(world.path("log"), { recursive: true });
     world.wrap("gpg", breaking);

@@ -95,9 +95,10 @@ test.each([true, false])(
         ["restore", { name: random.pick(world.names()) }],
       ];
       const [tool, args] = (random.chance(10) ? random.pick(others) : randomChange(random, world, step)) ?? [];
-      const before = contents(world);
+      const [before, files] = [contents(world), JSON.stringify(world.files())];
       const { change } = tool ? await call(tool, args) : {};
-      if (change) standing.push({ change, before, label: `${tool} ${JSON.stringify(args)}` });
+      if (change && JSON.stringify(world.files()) !== files)
+        standing.push({ change, before, label: `${tool} ${JSON.stringify(args)}` });
       if (standing.length > 0 && random.chance(15)) await undoLatest();
     }
     expect(standing.length).toBeGreaterThan(25);

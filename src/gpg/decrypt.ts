@@ -80,7 +80,7 @@ export class Decrypter {
     );
   }
 
-  /** A failure is believed only if the same agent ran all through. One that dies makes a good file look damaged. */
+  /** A failure is believed only if the same agent ran all through. One that dies makes a good file look damaged or locked. */
   private async withSteadyAgent(how: Opening, call: Call): Promise<Unwrapped> {
     if (this.agentSeen === undefined) {
       if (this.gpg.settings.requireAgent) await this.agent.require(call);
@@ -91,7 +91,7 @@ export class Decrypter {
       try {
         return await withPrivateKey(this.gpg, this.agent, how, call);
       } catch (error) {
-        if (!hasCode(error, "gpg_error", "no_secret_key")) throw error;
+        if (!hasCode(error, "gpg_error", "no_secret_key", "agent_unavailable")) throw error;
         await this.agent.require(call);
         this.agentSeen = (await this.agent.identity(call)) ?? "";
         if (before && this.agentSeen === before) throw error;
