@@ -14,7 +14,7 @@ const { values: options } = parseArgs({
   options: {
     sizes: { type: "string", default: "100,1000,10000" },
     keys: { type: "string", default: "cv25519,rsa" },
-    parts: { type: "string", default: "overheads,browser,stores" },
+    parts: { type: "string", default: "stores,overheads,browser" },
   },
 });
 const SEARCH = { pattern: "user7$", confirm_decrypt_all: true };
@@ -304,7 +304,7 @@ const sizes = options.sizes.split(",").map(Number);
 const teammate = makeKey("teammate@example.test", "cv25519");
 const keys = options.keys.split(",").map((algorithm) => makeKey(`${algorithm}@example.test`, algorithm));
 const isWanted = (part) => options.parts.split(",").includes(part);
+for (const key of isWanted("stores") ? keys : []) for (const size of sizes) await timeStore(key, teammate, size);
 if (isWanted("overheads")) await timeOverheads(keys[0], teammate, Math.max(...sizes));
 keys[0].protect(true);
 if (isWanted("browser")) await timeBrowser(makeStore(keys[0], teammate, Math.min(...sizes)));
-for (const key of isWanted("stores") ? keys : []) for (const size of sizes) await timeStore(key, teammate, size);

@@ -164,16 +164,27 @@ describe("the cache", () => {
   });
 
   test("an edit that waits at a pinentry holds up no other write", async () => {
-    const world = guarded();
+    const world = guarded({ x: `pw\n${URI}\n`, z: "pw\n" });
     const loop = `while read -r line; do case $line in GETPIN) touch '${world.path("asked")}'; until [ -f '${world.path("go")}' ]; do sleep 0.05; done; echo "D ${PASSPHRASE}";; esac; echo OK; done`;
     world.append("gnupg/gpg-agent.conf", `pinentry-program ${world.script("pinentry-qt", `echo OK; ${loop}`)}\n`);
     world.run("gpgconf", ["--kill", "gpg-agent"]);
     const { ok } = await world.serve({ ...ALL_GATES, DISPLAY: ":77" });
     const edit = ok("edit", { name: "x", password: "new" });
     await expect.poll(() => readdirSync(world.home), { timeout: 20_000 }).toContain("asked");
+    const second = ok("edit", { name: "z", password: "new" });
     await ok("insert", { name: "y", password: "pw" }).finally(() => world.write("go", ""));
-    await edit;
+    await Promise.all([edit, second]);
     expect(world.show("x")).toBe(`new\n${URI}\n`);
+  });
+
+  test("a prompt that is cancelled is not put again for the reads that were waiting", async () => {
+    const world = guarded(many(8));
+    const loop = `while read -r line; do case $line in GETPIN) echo asked >> '${world.path("prompts")}'; sleep 0.5; echo "ERR 83886179 cancelled";; *) echo OK;; esac; done`;
+    world.append("gnupg/gpg-agent.conf", `pinentry-program ${world.script("pinentry-qt", `echo OK; ${loop}`)}\n`);
+    world.lock();
+    const { error } = await world.serve({ DISPLAY: ":77" });
+    await Promise.all(world.names().map((name) => error("agent_unavailable", "show", { name })));
+    expect(world.read("prompts").split("asked").length - 1).toBeLessThan(4);
   });
 
   test("first reads that come at once wait their turn, and none runs out of time", async () => {

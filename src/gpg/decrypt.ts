@@ -20,6 +20,7 @@ export class Decrypter {
   private readonly queues = new Map<KeyState, LimitFunction>();
   /** The run of the agent that was last seen. Once seen, gpg restarts an agent that has gone. */
   private agentSeen: string | undefined;
+  private refusal: unknown;
 
   constructor(
     private readonly gpg: Gpg,
@@ -70,14 +71,28 @@ export class Decrypter {
   }
 
   private async inTurn(how: Opening, call: Call, work: () => Promise<Buffer>): Promise<Buffer> {
-    const subkey = this.unwrapping.size > 0 && (await this.agent.subkeyFor(how.message, call));
-    const state = subkey ? await this.states.of(subkey, call) : "unprotected";
+    if (this.unwrapping.size === 0 && !how.neverWaits) return this.sharingRefusal("locked", work)();
+    const subkey = await this.agent.subkeyFor(how.message, call);
+    const state = subkey ? await this.states.of(subkey, call) : "guarded";
+    if (state === "locked" && how.neverWaits) throw new PassError("agent_unavailable", "The key is locked.");
     if (state === "unprotected" || (state !== "unlocked" && how.passphrase !== undefined)) return work();
     return inQueue(
       cached(this.queues, state, () => pLimit(1)),
       call,
-      work,
+      this.sharingRefusal(state, work),
     );
+  }
+
+  /** A prompt that is cancelled also answers those who were waiting for it, or each would put it again. */
+  private sharingRefusal(state: KeyState, work: () => Promise<Buffer>): () => Promise<Buffer> {
+    const known = this.refusal;
+    return async () => {
+      if (state === "locked" && this.refusal !== known) throw this.refusal;
+      return work().catch((error: unknown) => {
+        if (state === "locked" && hasCode(error, "agent_unavailable")) this.refusal = error;
+        throw error;
+      });
+    };
   }
 
   /** A failure is believed only if the same agent ran all through. One that dies makes a good file look damaged or locked. */

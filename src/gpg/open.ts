@@ -11,6 +11,8 @@ export interface Opening {
   maxBytes: number;
   /** Given to the agent in place of a prompt. Null neither gives one nor prompts. */
   passphrase?: string | null;
+  /** Fails at once for a locked key. gpg would wait behind a prompt that is open for another call. */
+  neverWaits?: boolean;
 }
 
 export interface Unwrapped {

@@ -6,6 +6,8 @@ export interface Decryption {
 
   /** Opens the key in place of a prompt. Null neither gives one nor prompts. */
   passphrase?: string | null;
+  /** Throws `agent_unavailable` at once if the key is locked. */
+  neverWaits?: boolean;
 }
 
 /** All that the store knows of encryption. Failures are `PassError`s that hold no plaintext. */

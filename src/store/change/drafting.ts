@@ -16,11 +16,11 @@ import { changedMeanwhile, type Journal, type Step } from "./journal.ts";
 import { newSites, type Version } from "./new-sites.ts";
 import type { NewFile, WorkFolder } from "./work-folder.ts";
 
-/** An entry that was opened with the lock free, since that needed a passphrase. */
-export interface Unlocked {
-  file: Ciphertext;
-  plaintext: Buffer;
-}
+/** The plaintexts that were opened with the lock free, since that needed a passphrase, by their file's digest. */
+export type Unlocked = Map<string | null, Buffer>;
+
+/** Each prompt drafts the change anew, which would take too long for a large one whose key asks for every file. */
+const MAX_PROMPTS_OUTSIDE = 16;
 
 /** Ends a draft, so that no lock is held while the person is asked for the passphrase of this file. */
 export class NeedsPerson extends Error {
@@ -59,7 +59,7 @@ export class Drafting {
     readonly permit: ChangePermit,
     readonly work: WorkFolder,
     readonly call: Call,
-    private readonly unlocked: Unlocked | undefined,
+    private readonly unlocked: Unlocked,
   ) {
     this.before = new Recipients(parts.files, parts.cipher, parts.settings, call);
     this.after = new Recipients(parts.files, parts.cipher, parts.settings, call);
@@ -102,15 +102,17 @@ export class Drafting {
     return file;
   }
 
-  /** Throws `NeedsPerson` in place of a prompt, unless the person has been asked already and the key asks each time. */
+  /** Throws `NeedsPerson` in place of a prompt. */
   async decrypt(file: Ciphertext, maxBytes = MAX_FILE_BYTES, call = this.call): Promise<Buffer> {
-    const { unlocked } = this;
-    if (unlocked?.file.bytes.equals(file.bytes)) return unlocked.plaintext;
-    return decrypt(this.parts.cipher, file, { maxBytes, ...(!unlocked && { passphrase: null }) }, call).catch(
-      (error: unknown) => {
-        throw !unlocked && hasCode(error, "agent_unavailable") ? new NeedsPerson(file, maxBytes) : error;
-      },
-    );
+    const [known, leavesLock] = [
+      this.unlocked.size > 0 && this.unlocked.get(digestOf(file.bytes)),
+      this.unlocked.size < MAX_PROMPTS_OUTSIDE,
+    ];
+    if (known) return known;
+    const how = { maxBytes, ...(leavesLock && { passphrase: null, neverWaits: true }) };
+    return decrypt(this.parts.cipher, file, how, call).catch((error: unknown) => {
+      throw leavesLock && hasCode(error, "agent_unavailable") ? new NeedsPerson(file, maxBytes) : error;
+    });
   }
 
   /** For the recipients that will apply to that name. */

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import type { ChangePermit } from "../../policy/change-permit.ts";
 import { type Call, uncancellable } from "../../system/call.ts";
 import { PassError, toPassError } from "../../system/errors.ts";
+import { digestOf } from "../../system/text.ts";
 import { decrypt } from "../decrypt.ts";
 import type { StoreParts } from "../parts.ts";
 import { backUp } from "./backing-up.ts";
@@ -58,7 +59,7 @@ export class Transactions {
     call: Call,
     isRehearsal = false,
   ): Promise<Changed<Result>> {
-    for (let unlocked: Unlocked | undefined; ; ) {
+    for (const unlocked: Unlocked = new Map(); ; ) {
       try {
         const changed = await this.attempt(
           (work) => new Drafting(this.parts, permit, work, call, unlocked),
@@ -70,10 +71,8 @@ export class Transactions {
         await permit.ask();
       } catch (error) {
         if (!(error instanceof NeedsPerson)) throw error;
-        unlocked = {
-          file: error.file,
-          plaintext: await decrypt(this.parts.cipher, error.file, { maxBytes: error.maxBytes }, call),
-        };
+        const { file, maxBytes } = error;
+        unlocked.set(digestOf(file.bytes), await decrypt(this.parts.cipher, file, { maxBytes }, call));
       }
     }
   }
