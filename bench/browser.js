@@ -74,7 +74,7 @@ export async function timeBrowser(store) {
     printRow(name, "fill_login", figure(median(signIns)), "", "");
     for (const call of [navigate, snapshot]) {
       const [through, itself] = await sideBySide(
-        31,
+        61,
         () => ours.call(call),
         () => alone.call(call),
       );

@@ -32,6 +32,7 @@ export class Browser {
   /** One call at a time, so that none of the server's runs while a field holds a secret. */
   private readonly inTurn = pLimit(1);
   private process: ServerProcess | undefined;
+  private hasSaved = false;
 
   constructor(
     private readonly launch: Launch,
@@ -58,7 +59,7 @@ export class Browser {
       });
   }
 
-  /** Calls one of the server's tools. Its result is masked once more, for what it got before a secret was known. */
+  /** Calls one of the server's tools. After a saving its result is masked again, for what it got before the secret was known. */
   async forward(tool: string, args: Record<string, unknown>, call: Call, roots: Host["roots"]): Promise<object> {
     const known = this.argumentsOf(tool);
     if (!Object.keys(args).every((key) => known.includes(key)))
@@ -77,7 +78,7 @@ export class Browser {
         throw new PassError("pass_error", this.relay.failure, "Ask the user to run `unix-pass-mcp doctor`.");
       const mask = (key: string, value: unknown): unknown =>
         typeof value === "string" && key !== "data" ? this.secrets.mask(value) : value;
-      return this.secrets.isEmpty ? result : JSON.parse(JSON.stringify(result, mask));
+      return this.hasSaved ? JSON.parse(JSON.stringify(result, mask)) : result;
     });
   }
 
@@ -91,6 +92,7 @@ export class Browser {
   }
 
   saveFromPage(request: SaveRequest, call: Call): Promise<Saved> {
+    this.hasSaved = true;
     return this.onTab(request.site, call, (job) => saveFromPage(job, request));
   }
 

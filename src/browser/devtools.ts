@@ -94,7 +94,13 @@ export class DevTools {
   /** String by string, so that the message stays JSON. Bodies in base64 are masked inside. */
   private masked(bytes: Buffer): Buffer | string {
     const { secrets } = this;
-    if (!bytes.includes('"bytes":"') && !bytes.includes('"base64Encoded":true') && !secrets.maskBytes(bytes))
+    const start = bytes.toString("latin1", 0, 40);
+    // Only the network's messages, and answers that begin with a body, hold base64.
+    const mayHoldBase64 = /^\{"method":"(Network|Fetch)|"result":\{"(body|base64|postData|content)/.test(start);
+    if (
+      !(mayHoldBase64 && /"bytes":"|"base64Encoded":true/.test(bytes.toString("latin1"))) &&
+      !secrets.maskBytes(bytes)
+    )
       return bytes;
     function mask(this: { base64Encoded?: boolean }, key: string, value: unknown): unknown {
       if (typeof value !== "string" || /^method$|Id$/.test(key)) return value;

@@ -16,7 +16,7 @@ export function onMessages(stream: Readable, separator: "\0" | "\n", take: (mess
   stream.on("error", () => {});
   stream.on("data", (chunk: Buffer) => {
     for (let at = 0; at < chunk.length; ) {
-      const end = chunk.indexOf(separator, at) + 1;
+      const end = chunk.indexOf(separator.charCodeAt(0), at) + 1;
       pieces.push(chunk.subarray(at, end || undefined));
       if (end === 0) return;
       take(pieces.length === 1 ? pieces[0]! : Buffer.concat(pieces));

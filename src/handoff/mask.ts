@@ -131,8 +131,15 @@ export class Secrets {
 
   /** Undefined if there is nothing to mask. */
   maskBytes(bytes: Buffer): Buffer | undefined {
-    const masked = this.isEmpty ? bytes : new Masker(this).end(bytes);
+    if (this.isEmpty || !this.isIn(bytes.toString("latin1"))) return undefined;
+    const masked = new Masker(this).end(bytes);
     return masked.equals(bytes) ? undefined : masked;
+  }
+
+  private isIn(text: string): boolean {
+    const reader = new EscapeReader(text);
+    for (const start of this.starts.in(text, 0, true)) if (this.endFrom(reader, start) > 0) return true;
+    return false;
   }
 
   get starts(): Starts {
