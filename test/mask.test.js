@@ -144,3 +144,7 @@ test("a short or a public value is left alone inside another word", () => {
   secrets.add("postgres", { isPublic: true });
   expect(secrets.mask("happy postgresql app=postgres a%3Dapp")).toBe(`happy postgresql ${MASK}=${MASK} a%3D${MASK}`);
 });
+
+test.each(["", "x", "xx"])("a PIN is masked in base64 after %j", (before) => {
+  expect(masked(["4821"], btoa(`${before}4821`))).toContain(MASK);
+});

@@ -41,7 +41,7 @@ function formsOf(value: string, isWord: boolean): Form[] {
   const encoded = [bytes.toString("hex"), bytes.toString("hex").toUpperCase(), ...base64];
   return [
     ...[...new Set(texts)].map((text) => ({ bytes: text, isWord })),
-    ...[...new Set(encoded)].filter(({ length }) => length >= 5).map((text) => ({ bytes: text, wraps: true })),
+    ...[...new Set(encoded)].filter(({ length }) => length >= 4).map((text) => ({ bytes: text, wraps: true })),
   ];
 }
 
