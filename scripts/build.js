@@ -1,5 +1,7 @@
 // Bundles the server and every library that it uses into dist/.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
 import { build } from "esbuild";
 
 const outfile = JSON.parse(readFileSync("package.json", "utf8")).bin["unix-pass-mcp"];
@@ -51,7 +53,7 @@ const lateLibraries = {
 
 const { metafile, outputFiles } = await build({
   entryPoints: {
-    "unix-pass-mcp": "src/cli/main.ts",
+    program: "src/cli/main.ts",
     ...Object.fromEntries(Object.entries(LATE).map(([from, to]) => [to, from])),
   },
   outdir: "dist",
@@ -77,9 +79,16 @@ const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")
 rmSync("dist", { recursive: true, force: true });
 mkdirSync("dist");
 for (const { path, text } of outputFiles) {
-  const [start, mode] = path.endsWith(outfile) ? [`${BANNER}\n`, 0o755] : ["", 0o644];
-  writeFileSync(path, start + text.replace(/[\x80-\uffff]/g, escaped), { mode });
+  const whole = path.endsWith("/program.cjs") ? `(function (require) {${text}})` : text;
+  writeFileSync(path, whole.replace(/[\x80-\uffff]/g, escaped));
 }
+writeFileSync(outfile, `${BANNER}\n${readFileSync("scripts/launcher.cjs", "utf8")}`, { mode: 0o755 });
+
+// V8 would leave each function for its first call. It takes compiled code only with the flags that it was saved with.
+setFlagsFromString("--no-lazy");
+const program = new Script(readFileSync("dist/program.cjs", "latin1"));
+setFlagsFromString("--lazy");
+writeFileSync(`dist/program.cjs.${process.version}-${process.platform}-${process.arch}`, program.createCachedData());
 
 const mit = (credit) => `${credit}\n\n${/Permission is hereby.*/s.exec(readFileSync("LICENSE", "utf8"))[0].trim()}`;
 

@@ -1,9 +1,10 @@
-import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { World } from "./support/world.js";
 
 const ROOT = join(import.meta.dirname, "..");
+const COMPILED = `program.cjs.${process.version}-${process.platform}-${process.arch}`;
 const readJson = (...path) => JSON.parse(readFileSync(join(...path), "utf8"));
 const { name, version, description } = readJson(ROOT, "package.json");
 
@@ -22,6 +23,8 @@ test("the packed tarball installs offline, holds only what it should, and serves
   const files = readdirSync(installed, { recursive: true }).filter((path) => !/^docs\b|^[A-Z]+\.md$/.test(path));
   expect(files.sort((a, b) => a.localeCompare(b))).toEqual([
     "dist",
+    "dist/program.cjs",
+    `dist/${COMPILED}`,
     "dist/qr.cjs",
     "dist/THIRD-PARTY-NOTICES.txt",
     ...["tldts", "toml", "unix-pass-mcp", "words", "yaml", "zxcvbn"].map((name) => `dist/${name}.cjs`),
@@ -42,6 +45,19 @@ test("the packed tarball installs offline, holds only what it should, and serves
   expect((await ok("show", { name: "web/a" })).value).toBe("pw");
   // This loads libraries that a plain read does not.
   expect((await ok("check_store", { confirm_decrypt_all: true })).findings).toMatchObject([{ kind: "weak" }]);
+});
+
+test("Node takes the compiled program, and the program also runs where it does not", () => {
+  const world = new World();
+  const dist = world.path("dist");
+  cpSync(join(ROOT, "dist"), dist, { recursive: true });
+  const check = `const read = require("node:fs").readFileSync;
+    new vm.Script(read("${dist}/program.cjs", "latin1"), { cachedData: read("${dist}/${COMPILED}") }).cachedDataRejected`;
+  expect(world.run(process.execPath, ["-p", check]).toString()).toBe("false\n");
+  const start = (...flags) => world.run(process.execPath, [...flags, `${dist}/${name}.cjs`, "--version"]).toString();
+  expect(start("--no-opt")).toBe(`${version}\n`);
+  rmSync(join(dist, COMPILED));
+  expect(start()).toBe(`${version}\n`);
 });
 
 test("server.json agrees with package.json", () => {
