@@ -4,6 +4,7 @@ import { readFileSync, utimesSync } from "node:fs";
 import { hostname } from "node:os";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
+import { destination } from "./support/destination.js";
 import { ALL_GATES, KEYS, NO_SCOPE, World } from "./support/world.js";
 
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
@@ -81,4 +82,38 @@ test("an allowance, format 1", async () => {
   const allowance = { version: 1, store: world.store, globs: "x", from: Date.now(), until: Date.now() + 600_000 };
   world.write(".local/state/unix-pass-mcp/allowed/1.json", JSON.stringify(allowance));
   expect((await (await world.serve(NO_SCOPE)).ok("show", { name: "x" })).value).toBe("pw");
+});
+
+test("a grants file, format 1", async () => {
+  const world = new World({ entries: { "api/x": "p@ss/w#rd\nlogin: ann\n" } });
+  const api = await destination((_, response) => response.end());
+  const { ok } = await world.serve(
+    world.grants(`[http.bearer]
+description = "Issues"
+base_url = "${api.url}/repos/acme/"
+methods = ["GET", "POST"]
+headers = { Authorization = "Bearer {{pass://api/x}}" }
+allow_headers = ["X-Page"]
+timeout_seconds = 30
+
+[http.basic]
+base_url = "${api.url}"
+basic = { username = "pass://api/x#login", password = "pass://api/x" }
+
+[command.both]
+argv = ["/bin/sh", "-c", 'echo "$1 $KEY $(cat)" > given', "sh", "{{snapshot}}"]
+params = { snapshot = "latest|[0-9a-f]{8}" }
+env = { KEY = "key={{pass://api/x}}" }
+stdin = "pass://api/x#login"
+cwd = "~"
+`),
+  );
+  await ok("http_request", { grant: "bearer", method: "POST", path: "issues?a=1", headers: { "X-Page": "2" } });
+  await ok("http_request", { grant: "basic" });
+  await ok("run_command", { grant: "both", params: { snapshot: "latest" } });
+  expect(api.requests).toMatchObject([
+    { method: "POST", url: "/repos/acme/issues?a=1", headers: { authorization: "Bearer p@ss/w#rd", "x-page": "2" } },
+    { method: "GET", url: "/", headers: { authorization: `Basic ${btoa("ann:p@ss/w#rd")}` } },
+  ]);
+  expect(world.read("given")).toBe("latest key=p@ss/w#rd ann\n");
 });

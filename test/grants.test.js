@@ -1,7 +1,10 @@
 // Where a grant can put a secret, and how one that a destination issues gets into the store.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, statSync } from "node:fs";
+import { connect as dial } from "node:net";
 import { deflateRawSync, deflateSync } from "node:zlib";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { piecesOf } from "../src/handoff/filler.ts";
 import { destination } from "./support/destination.js";
 import { ALL_GATES, BIN, connect, World, WRITES } from "./support/world.js";
@@ -53,6 +56,35 @@ test("deflate of both kinds is read, a cookie is masked in the body, and no prox
   for (const path of ["raw", "zlib"])
     expect((await ok("http_request", { grant: "api", path })).body).toBe("id is [masked]");
   expect(proxy.requests).toEqual([]);
+});
+
+test("a host with two addresses answers, though the one that works is slow to accept", async () => {
+  // It accepts nothing until its stdin ends. With its queue full, a connection has to try again after a second.
+  const stalling = `const server = http.createServer((_, response) => response.end("here"));
+    server.listen({ port: 0, host: "127.0.0.1", backlog: 1 }, () => (fs.writeSync(1, "" + server.address().port), fs.readFileSync(0)))`;
+  const host = spawn(process.execPath, ["-e", stalling]);
+  const port = Number(await once(host.stdout, "data"));
+  const queued = [1, 2, 3].map(() => dial(port, "127.0.0.1").on("error", () => {}));
+  onTestFinished(() => {
+    for (const socket of queued) socket.destroy();
+    host.kill();
+  });
+  const world = new World({ entries });
+  const twoAddresses = world.write(
+    "dns.cjs",
+    `require("dns").lookup = (_, __, give) => {
+      require("fs").writeFileSync("${world.path("asked")}", "yes");
+      give(null, [{ address: "127.0.0.1", family: 4 }, { address: "::1", family: 6 }]);
+    }`,
+  );
+  const grants = world.grants(
+    `[http.api]\nbase_url = "http://localhost:${port}"\nheaders = { Key = "pass://api/token#login" }`,
+  );
+  const { ok } = await world.serve(grants, { args: ["--require", twoAddresses, BIN] });
+  const answer = ok("http_request", { grant: "api" });
+  await expect.poll(() => world.read("asked"), { timeout: 20_000 }).toBe("yes");
+  host.stdin.end();
+  expect((await answer).body).toBe("here");
 });
 
 describe("oauth", () => {

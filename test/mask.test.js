@@ -50,6 +50,38 @@ test("a value is caught in every encoding, split at any boundary", () => {
   fc.assert(caught);
 });
 
+test("a value is caught with any of its letters escaped too, and with those escapes escaped", () => {
+  const hex = (code) => code.toString(16).padStart(2, "0");
+  const escapes = [
+    (code) => `%${hex(code).toUpperCase()}`,
+    (code) => `\\x${hex(code)}`,
+    (code) => `\\u00${hex(code)}`,
+    (code) => `\\${code.toString(8).padStart(3, "0")}`,
+    (code) => `&#${code};`,
+    (code) => `&#x${hex(code)};`,
+  ];
+  const outers = [
+    String,
+    encodeURIComponent,
+    JSON.stringify,
+    ...["&amp;", "&#38;"].map((it) => (text) => text.replaceAll("&", it)),
+  ];
+  const value = fc.string({ unit: fc.constantFrom(...Array.from("ajzAJZ059-!/")), minLength: 8, maxLength: 12 });
+  const picks = [value, fc.nat(4095), fc.constantFrom(...escapes), fc.constantFrom(...outers), fc.nat(60)];
+  const caught = fc.property(...picks, (text, which, write, outer, cut) => {
+    const written = outer(text.replace(/./g, (char, at) => ((which >> at) & 1 ? write(char.charCodeAt(0)) : char)));
+    expect(masked([text], written.slice(0, cut), written.slice(cut)), written).toMatch(/^"?\[masked\]"?$/);
+  });
+  fc.assert(caught, { numRuns: 1000 });
+});
+
+test("a value is caught after any run of the quotes that it starts with", () => {
+  for (let length = 0; length < 500; length += 7) {
+    for (const quote of ["\\", "'"])
+      expect(masked([`${quote}'secret`], quote.repeat(length), `${quote}'secret`)).toMatch(/^[\\']*\[masked\]$/);
+  }
+});
+
 test("every split of one value in two is caught", () => {
   for (const form of encodings('to"ken/é+0123456789').filter((_, index) => index === 0 || index > 3)) {
     const text = Buffer.from(`<${form}>`);

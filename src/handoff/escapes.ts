@@ -23,8 +23,10 @@ const CODES: Record<string, [RegExp, number][]> = {
   ],
 };
 
+const IS_ALPHANUMERIC = Array.from({ length: 128 }, (_, code) => /[A-Za-z\d]/.test(String.fromCharCode(code)));
+
 export function isSymbol(char: string | undefined): boolean {
-  return char !== undefined && !/[A-Za-z\d]/.test(char);
+  return char !== undefined && IS_ALPHANUMERIC[char.charCodeAt(0)] !== true;
 }
 
 /** A small number may be a byte or a character. Half a surrogate pair stays as it is, until its other half is read. */
@@ -34,9 +36,10 @@ function bytesFor(code: number): string[] {
   return code <= 0xff ? [String.fromCharCode(code), ...encoded] : encoded;
 }
 
-/** In a form, a plus stands for a space. */
-function withSpace(reading: Reading): Reading[] {
-  return reading[0] === "+" ? [reading, [" ", reading[1]]] : [reading];
+/** Adds a reading unless it is there. In a form, a plus stands for a space. */
+function add(readings: Reading[], bytes: string, end: number): Reading[] {
+  if (!readings.some((known) => known[1] === end && known[0] === bytes)) readings.push([bytes, end]);
+  return bytes === "+" ? add(readings, " ", end) : readings;
 }
 
 /** Reads text that has one byte to a character. */
@@ -52,14 +55,15 @@ export class EscapeReader {
     const char = this.text[at];
     if (char === undefined) this.ranOut = true;
 
-    if (depth === 0 || (char !== "\\" && char !== "%" && char !== "&")) return char ? withSpace([char, at + 1]) : [];
+    if (depth === 0 || (char !== "\\" && char !== "%" && char !== "&")) return char ? add([], char, at + 1) : [];
     const [key, before] = [at * (DEPTH + 1) + depth, this.ranOut];
     let found = this.known.get(key);
     if (!found) {
       this.ranOut = false;
       const inner = this.readings(at, depth - 1);
-      const all = [...inner, ...inner.flatMap((reading) => this.escapesAfter(reading, depth - 1))].flatMap(withSpace);
-      found = { readings: [...new Map(all.map((each) => [each.join(), each])).values()], ranOut: this.ranOut };
+      const readings = [...inner];
+      for (const reading of inner) this.addEscapes(readings, reading, depth - 1);
+      found = { readings, ranOut: this.ranOut };
       if (this.known.size > 4096) this.known.clear();
       this.known.set(key, found);
     }
@@ -74,19 +78,22 @@ export class EscapeReader {
     return pattern.exec(this.text);
   }
 
-  private escapesAfter([bytes, at]: Reading, depth: number): Reading[] {
+  /** Adds what the text stands for if this reading begins an escape. */
+  private addEscapes(found: Reading[], [bytes, at]: Reading, depth: number): void {
     const is = (symbol: string): boolean => bytes === symbol || bytes === ANY_SYMBOL;
-    const found = is("%") ? this.codes("%", at) : [];
-    if (is("&")) found.push(...this.entities(at, depth));
-    if (!is("\\")) return found;
+    if (is("%")) for (const code of this.codes("%", at)) add(found, ...code);
+    if (is("&")) for (const entity of this.entities(at, depth)) add(found, ...entity);
+    if (!is("\\")) return;
     for (const [next, end] of this.readings(at, depth)) {
-      if (CONTROLS[next] || next === ANY_SYMBOL || isSymbol(next[0])) found.push([CONTROLS[next] ?? next, end]);
+      if (next === ANY_SYMBOL || isSymbol(next[0])) add(found, next, end);
+      else if (CONTROLS[next]) add(found, CONTROLS[next], end);
     }
-    const pairedWith = ([high, end]: Reading): Reading[] =>
-      this.endsOf("\\", end, depth)
-        .flatMap((next) => this.codes("\\", next))
-        .map(([low, last]) => [Buffer.from(high + low).toString("latin1"), last]);
-    return [...found, ...this.codes("\\", at).flatMap((code) => (code[0] >= "\ud800" ? pairedWith(code) : [code]))];
+    for (const [code, end] of this.codes("\\", at)) {
+      if (code < "\ud800") add(found, code, end);
+      else
+        for (const [low, last] of this.endsOf("\\", end, depth).flatMap((next) => this.codes("\\", next)))
+          add(found, Buffer.from(code + low).toString("latin1"), last);
+    }
   }
 
   private entities(at: number, depth: number): Reading[] {
@@ -103,6 +110,7 @@ export class EscapeReader {
   }
 
   private codes(lead: string, at: number): Reading[] {
+    if (isSymbol(this.text[at])) return [];
     return CODES[lead]!.flatMap(([pattern, base]) => {
       const [whole, ...digits] = this.match(pattern, at) ?? [];
       const code = Number.parseInt(digits.find(Boolean) ?? "", base);

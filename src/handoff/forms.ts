@@ -1,0 +1,37 @@
+// The encodings that change a whole value, where an escape changes one byte.
+
+/** One encoding of a value, one byte to a character. Any of its bytes may also come escaped. */
+export interface Form {
+  bytes: string;
+  /** Encoders break base64 and hex into lines. */
+  wraps?: boolean;
+  /** Whether it is left alone inside a longer word. */
+  isWord?: boolean;
+}
+
+/** No usual encoder breaks its lines sooner. */
+export const WRAP_COLUMN = 60;
+export const FULL_LINE = String.raw`[\w+/-]{${WRAP_COLUMN}}(?:\r|\\r)?`;
+
+/** The characters that the value alone decides when `shift` bytes of something else come before it. */
+function base64Core(bytes: Buffer, shift: number, alphabet: "base64" | "base64url"): string {
+  const encoded = Buffer.concat([Buffer.alloc(shift), bytes]).toString(alphabet);
+  return encoded.slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3));
+}
+
+export function formsOf(value: string, isWord: boolean): Form[] {
+  const [bytes, wide] = [Buffer.from(value), Buffer.from(value, "utf16le")];
+  const texts = [bytes.toString("latin1"), ...(/^[\0-\xff]*$/.test(value) ? [value] : [])];
+  for (const each of [wide, Buffer.from(wide).swap16()]) texts.push(each.toString("latin1").replace(/^\0|\0$/, ""));
+  const inners = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(bytes.toString())];
+  const base64 = [...new Set(inners)].flatMap((inner) =>
+    [0, 1, 2].flatMap((shift) =>
+      (["base64", "base64url"] as const).map((it) => base64Core(Buffer.from(inner), shift, it)),
+    ),
+  );
+  const encoded = [bytes.toString("hex"), bytes.toString("hex").toUpperCase(), ...base64];
+  return [
+    ...[...new Set(texts)].map((text) => ({ bytes: text, isWord })),
+    ...[...new Set(encoded)].filter(({ length }) => length >= 4).map((text) => ({ bytes: text, wraps: true })),
+  ];
+}
