@@ -1,5 +1,9 @@
+import { spawnSync } from "node:child_process";
 import { chmodSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { matchingLines } from "../src/system/grep.ts";
+import { TEST_SEED } from "./support/random.js";
 import { KEYS, SEED, URI, World } from "./support/world.js";
 
 describe("bodies", () => {
@@ -288,4 +292,23 @@ test("store_info describes the store without decrypting or leaking a remote's to
     warnings: [expect.stringContaining("no final newline")],
   });
   expect(world.privateKeyOperations()).toBe(0);
+});
+
+test("a pattern that needs no process matches as grep does", () => {
+  const text = (maxLength) =>
+    fc.string({ unit: fc.constantFrom(...Array.from("aAbéÉ🔑.^$+?(){}|]-/1 \r")), maxLength });
+  const world = new World({ key: null });
+  const lines = fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 });
+  const alike = fc.asyncProperty(text(3), fc.boolean(), async (pattern, anyCase) => {
+    const args = ["-an", ...(anyCase ? ["-i"] : []), "-e", pattern];
+    const { stdout } = spawnSync("grep", args, {
+      input: `${lines.join("\n")}\n`,
+      env: { ...world.env, LANG: "C.UTF-8" },
+    });
+    const numbers = String(stdout).split("\n").slice(0, -1);
+    expect(await matchingLines(undefined, { text: pattern, anyCase }, lines)).toEqual(
+      numbers.map((line) => Number.parseInt(line, 10) - 1),
+    );
+  });
+  return fc.assert(alike, { seed: TEST_SEED, numRuns: 200 });
 });

@@ -8,8 +8,16 @@ export interface Pattern {
   anyCase: boolean;
 }
 
+/** Short text whose only operators are dots and the anchors at its ends. JavaScript reads those alike, and is never slow on them. */
+const PLAIN = /^(\^?)([^\\[*]{0,64}?)(\$?)$/s;
+
 /** The indexes of the lines that match a POSIX basic regular expression. With no lines, it only checks the pattern. */
 export async function matchingLines(host: Programs, pattern: Pattern, lines: string[], call: Call): Promise<number[]> {
+  const [, start, plain, end] = PLAIN.exec(pattern.text) ?? [];
+  if (plain !== undefined) {
+    const same = new RegExp(start + plain.replace(/[$^+?(){}|\]]/g, "\\$&") + end, pattern.anyCase ? "isu" : "su");
+    return lines.flatMap((line, index) => (same.test(line) ? index : []));
+  }
   const input = lines.map((line) => `${line}\n`).join("");
   // A pattern may be a password, so it stays out of the argv.
   const args = ["-a", "-n", ...(pattern.anyCase ? ["-i"] : []), "-f", "/dev/fd/3"];
