@@ -5,8 +5,9 @@ const MAX_NAME_BYTES = 1024;
 /** An entry's name as the disk spells it. Policy judges only these, never a name as a caller gave it. */
 export type EntryName = string & { readonly isSpelledAsOnDisk: true };
 
-export function isReserved(segment: string): boolean {
-  return /^\.(git|extensions)$/i.test(segment);
+/** Whether a part of the path belongs to git or to `pass` itself. */
+export function isReserved(path: string): boolean {
+  return /(^|\/)\.(git|extensions)(\/|$)/i.test(path);
 }
 
 function flaw(name: string): string | undefined {
@@ -14,7 +15,7 @@ function flaw(name: string): string | undefined {
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) return "is longer than 1,024 bytes";
   if (/[\p{Cc}\p{Cs}]/u.test(name)) return "holds a control character";
   if (/(^|\/)\.{0,2}(\/|$)/.test(name)) return 'starts or ends with "/", or has an empty, "." or ".." part';
-  return name.split("/").some(isReserved) ? 'has a ".git" or ".extensions" part' : undefined;
+  return isReserved(name) ? 'has a ".git" or ".extensions" part' : undefined;
 }
 
 export function isValidName(name: string): boolean {

@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../system/errors.ts";
 import type { Outcome } from "../system/process.ts";
 import { MAX_SECONDS, PERSON_SECONDS } from "../system/settings.ts";
+import type { Options } from "./options.ts";
 import { literal, PATHS_FROM_INPUT, type Repository } from "./repository.ts";
 import type { State } from "./state.ts";
 
@@ -37,7 +38,7 @@ export async function hasIdentity(repository: Repository): Promise<boolean> {
 }
 
 /** The usual limit is meant for one entry's worth of work. And a signature may wait for a person. */
-export function secondsFor({ programs }: Repository, files: number, { signs }: Pick<State, "signs">): number {
+export function secondsFor({ programs }: Repository, files: number, { signs }: Pick<Options, "signs">): number {
   return Math.min(MAX_SECONDS, programs.timeoutSeconds * Math.ceil((files + 1) / 50) + (signs ? PERSON_SECONDS : 0));
 }
 
@@ -57,8 +58,8 @@ export interface Commit {
 }
 
 /** Whether the index can be committed as a whole: it holds no other change, and git is not told to leave a file out. */
-async function mayCommitIndex(repository: Repository, { head, isSparse }: State, added: string[]): Promise<boolean> {
-  if (!head || isSparse) return false;
+async function mayCommitIndex(repository: Repository, { head, options }: State, added: string[]): Promise<boolean> {
+  if (!head || (await options()).isSparse) return false;
   const input = added.map((path) => `./${path}\0`).join("");
   if (input && (await repository.try(["check-ignore", "--no-index", "-z", "--stdin"], { input })).status !== 1)
     return false;
@@ -69,29 +70,32 @@ async function mayCommitIndex(repository: Repository, { head, isSparse }: State,
 export async function commitPaths(repository: Repository, state: State, commit: Commit): Promise<string | undefined> {
   const [written, removed] = [commit.written.map(state.spell), commit.removed.map(state.spell)];
   const isNew = (path: string): boolean => state.blobAt(path) === undefined;
-  const committing = [...COMMIT, ...(state.signs ? ["--gpg-sign"] : []), `--message=${commit.message}`];
-  const all = [...removed, ...written];
-  const byPath: [string[], string[]][] = [
-    [["update-index", "--force-remove", "-z", "--stdin"], removed.filter(isNew)],
-    [["add", ...PATHS_FROM_INPUT], written.filter(isNew).map(literal)],
-    [
-      [...committing, "--only", ...PATHS_FROM_INPUT],
-      [...written, ...removed.filter((path) => !isNew(path))].map(literal),
-    ],
-  ];
-  const byIndex: typeof byPath = [
-    [["update-index", "--add", "--remove", "-z", "--stdin"], all],
-    [committing, all],
-  ];
+  const [all, added] = [[...removed, ...written], written.filter(isNew)];
+  const run = async (args: string[], paths: string[], signs = false): Promise<string | undefined> => {
+    if (paths.length === 0) return undefined;
+    const options = { input: `${paths.join("\0")}\0`, seconds: secondsFor(repository, paths.length, { signs }) };
+    const { status, stderr } = await withIndex(() => repository.try(args, options));
+    return status === 0
+      ? undefined
+      : (CAUSES.find(([sign]) => sign.test(stderr))?.[1] ?? "a hook refused it, or git failed");
+  };
+  const stageByPath = async (): Promise<string | undefined> =>
+    (await run(["update-index", "--force-remove", "-z", "--stdin"], removed.filter(isNew))) ??
+    run(["add", ...PATHS_FROM_INPUT], added.map(literal));
+
   try {
-    const isMany = all.length > FEW_PATHS && (written.length > 0 || !removed.every(isNew));
-    const steps = isMany && (await mayCommitIndex(repository, state, written.filter(isNew))) ? byIndex : byPath;
-    for (const [args, paths] of steps.filter(([, some]) => some.length > 0)) {
-      const options = { input: `${paths.join("\0")}\0`, seconds: secondsFor(repository, paths.length, state) };
-      const { status, stderr } = await withIndex(() => repository.try(args, options));
-      if (status !== 0) return CAUSES.find(([sign]) => sign.test(stderr))?.[1] ?? "a hook refused it, or git failed";
-    }
-    return undefined;
+    const changed = [...written, ...removed.filter((path) => !isNew(path))];
+    const isByIndex = all.length > FEW_PATHS && changed.length > 0 && (await mayCommitIndex(repository, state, added));
+    const staging = isByIndex ? run(["update-index", "--add", "--remove", "-z", "--stdin"], all) : stageByPath();
+    // The staging must have ended before a failure is reported.
+    const [failure, { signs }] = await Promise.all([staging, setImmediate().then(state.options)]).finally(
+      () => staging,
+    );
+    const committing = [...COMMIT, ...(signs ? ["--gpg-sign"] : []), `--message=${commit.message}`];
+    return (
+      failure ??
+      (await run([...committing, ...(isByIndex ? [] : ["--only", ...PATHS_FROM_INPUT])], changed.map(literal), signs))
+    );
   } catch (error) {
     return hasCode(error, "timeout") ? "git or a hook ran out of time" : "git could not be run";
   }

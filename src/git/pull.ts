@@ -4,9 +4,9 @@ import { join, resolve } from "node:path";
 import { statOf, upFrom } from "../system/files.ts";
 import { secondsFor, withIndex } from "./commit.ts";
 import type { Commit, TreeEntry } from "./history.ts";
+import type { Options } from "./options.ts";
 import { SLOW } from "./remote.ts";
 import { gitError, literal, PATHS_FROM_INPUT, type Repository, splitNul } from "./repository.ts";
-import type { State } from "./state.ts";
 
 /** The commit that a branch is on, and the one that it goes to. */
 export interface Advance {
@@ -54,7 +54,7 @@ export async function storeBlob(repository: Repository, bytes: Buffer): Promise<
  */
 export async function replay(
   repository: Repository,
-  state: State,
+  { signs }: Options,
   { target, local }: { target: string; local: Commit[] },
   merged: { edits: TreeEdits; message: string },
   scratch: string,
@@ -71,8 +71,8 @@ export async function replay(
     tree = await run(["write-tree"]);
     if (tree === former) return;
     const by = author && { GIT_AUTHOR_NAME: author.name, GIT_AUTHOR_EMAIL: author.email, GIT_AUTHOR_DATE: author.date };
-    const options = { input: message, env: by, seconds: secondsFor(repository, 0, state) };
-    tip = await run(["commit-tree", ...(state.signs ? ["-S"] : []), "-p", tip, tree], options);
+    const options = { input: message, env: by, seconds: secondsFor(repository, 0, { signs }) };
+    tip = await run(["commit-tree", ...(signs ? ["-S"] : []), "-p", tip, tree], options);
   };
   for (const { files, message, author } of local) {
     await commit(new Map(files.map(({ path, after }) => [path, after])), message, author);
@@ -118,7 +118,7 @@ export async function unstage(repository: Repository, paths: string[]): Promise<
 }
 
 /** What git itself does after a pull. None of it can fail the pull. */
-export async function tidyAfterPull(repository: Repository, { head }: Advance, { isSparse }: State): Promise<void> {
+export async function tidyAfterPull(repository: Repository, { head }: Advance, { isSparse }: Options): Promise<void> {
   await repository.try(
     isSparse ? [...READ_TREE, "-m", "-u", "HEAD"] : ["update-index", "-q", "--ignore-submodules", "--refresh"],
     SLOW,

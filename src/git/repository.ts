@@ -48,6 +48,11 @@ export function literal(path: string): string {
 /** Has git read its paths from stdin, each ended by a NUL. */
 export const PATHS_FROM_INPUT = ["--pathspec-from-file=-", "--pathspec-file-nul"];
 
+export function linesOf({ status, stdout }: Outcome): string[] {
+  if (status === null) throw new PassError("git_error", "git was killed before it finished.", "Try again.");
+  return stdout.toString().split("\n");
+}
+
 export function splitNul(output: string): string[] {
   return output.split("\0").filter(Boolean);
 }

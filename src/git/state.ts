@@ -1,8 +1,9 @@
 import { join, resolve } from "node:path";
-import { PassError } from "../system/errors.ts";
+
 import { statOf } from "../system/files.ts";
-import type { Outcome } from "../system/process.ts";
-import { literal, type Repository, splitNul } from "./repository.ts";
+import { once } from "../system/memo.ts";
+import { type Options, optionsOf } from "./options.ts";
+import { linesOf, literal, type Repository, splitNul } from "./repository.ts";
 
 /** What a change must know of a repository. It all comes from git, whose own files differ between versions. */
 export interface State {
@@ -14,23 +15,17 @@ export interface State {
   isPaused: boolean;
   isOnNoBranch: boolean;
   hasPreCommitHook: boolean;
-  signs: boolean;
-  isSparse: boolean;
-  verifiesSignatures: boolean;
+
+  options: () => Promise<Options>;
   /** A path as git spells it. On macOS it composes those in its argv, but not those that it reads. */
   spell: (path: string) => string;
 }
 
 const PAUSED_REFS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
 const LOCATED = ["hooks/pre-commit", "rebase-merge", "rebase-apply"].flatMap((path) => ["--git-path", path]);
-const OPTIONS = String.raw`^(pass\.signcommits|commit\.gpgsign|merge\.verifysignatures|core\.(sparsecheckout|precomposeunicode)|hook\..*)$`;
+
 /** With more paths than this, listing the whole tree is quicker. */
 const FEW = 50;
-
-function linesOf({ status, stdout }: Outcome): string[] {
-  if (status === null) throw new PassError("git_error", "git was killed before it finished.", "Try again.");
-  return stdout.toString().split("\n");
-}
 
 /** The blobs in HEAD, by path. */
 async function blobsInHead(repository: Repository): Promise<[string, string][]> {
@@ -54,36 +49,34 @@ export async function objectsOf(
   return { head, hasPausedRef: others.slice(0, PAUSED_REFS.length).some(Boolean), blobs };
 }
 
-/** Undefined if git is not installed, or will not work in this repository. */
-export async function stateOf(repository: Repository, paths: string[] = []): Promise<State | undefined> {
+/**
+ * Undefined if git is not installed, or will not work in this repository. With `willAdd`, the options are asked for
+ * only beside `git add`, so that they do not hold up gpg.
+ */
+export async function stateOf(
+  repository: Repository,
+  paths: string[] = [],
+  willAdd = false,
+): Promise<State | undefined> {
   if (!repository.programs.find("git")) return undefined;
-  const [objects, located, configured] = await Promise.all([
+  const [options, isMac] = [once(() => optionsOf(repository)), process.platform === "darwin"];
+  const [objects, located, composes] = await Promise.all([
     objectsOf(repository, paths),
     repository.try(["rev-parse", ...LOCATED, "--symbolic-full-name", "HEAD"]),
-    repository.try(["config", "--get-regexp", OPTIONS]),
+    (isMac || !willAdd) && options().then((all) => isMac && all.composes),
   ]);
   if (!objects) return undefined;
   const { head, hasPausedRef, blobs } = objects;
   const [hook, rebase, apply, branch] = linesOf(located);
   const exists = (path = ""): boolean => statOf(resolve(repository.path, path)) !== undefined;
-  // An option with no value is true, and the last one counts.
-  const options = new Map(
-    linesOf(configured)
-      .map((line) => line.split(" "))
-      .map(([key, value = "1"]) => [key!, value]),
-  );
-  const isOn = (key: string): boolean => /^(true|yes|on|[1-9]\d*)$/i.test(options.get(key) ?? "");
-  const spell = (path: string): string =>
-    process.platform === "darwin" && isOn("core.precomposeunicode") ? path.normalize("NFC") : path;
+  const spell = (path: string): string => (composes ? path.normalize("NFC") : path);
   return {
     head,
     blobAt: (path) => blobs.get(spell(path)),
     isPaused: hasPausedRef || exists(rebase) || exists(apply),
     isOnNoBranch: head !== undefined && branch === "HEAD",
-    hasPreCommitHook: exists(hook) || [...options.keys()].some((key) => key.startsWith("hook.")),
-    signs: isOn("pass.signcommits") || isOn("commit.gpgsign"),
-    isSparse: isOn("core.sparsecheckout"),
-    verifiesSignatures: isOn("merge.verifysignatures"),
+    hasPreCommitHook: exists(hook),
+    options,
     spell,
   };
 }

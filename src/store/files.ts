@@ -11,6 +11,9 @@ export const MAX_ENTRY_BYTES = 4 * MIB;
 /** The largest that can be moved, removed or re-encrypted. */
 export const MAX_FILE_BYTES = 64 * MIB;
 
+/** Holds the lock and the work folders of changes, under a `.git` that is no repository. */
+export const OWN_FOLDER = ".unix-pass-mcp";
+
 /** A file as it was when it was read. */
 export interface StoreFile {
   bytes: Buffer;

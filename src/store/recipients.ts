@@ -23,6 +23,7 @@ export class Recipients {
   private readonly lists = new Map<string | undefined, Promise<string[]>>();
   private readonly keys = new Map<string, Promise<string[]>>();
   private readonly gains = new Map<string, Promise<string[]>>();
+  private readonly hasList = new Map<string, boolean>();
   private readonly digests = new Map<string, string | null>();
 
   constructor(
@@ -36,7 +37,8 @@ export class Recipients {
   governing(folder: string): string | undefined {
     return upFrom(folder).find((above) => {
       const [list] = this.files.recipientFilesIn(above);
-      return this.seen.has(list) ? this.seen.get(list) : this.files.stat(list)?.isDirectory() === false;
+      if (this.seen.has(list)) return this.seen.get(list);
+      return cached(this.hasList, above, () => this.files.stat(list)?.isDirectory() === false);
     });
   }
 

@@ -2,7 +2,7 @@ import { type Dirent, readdirSync } from "node:fs";
 import { type EntryName, inFolder, isReserved } from "../entry/names.ts";
 import { type Call, paced } from "../system/call.ts";
 import { unlessMissing } from "../system/files.ts";
-import type { Files } from "./files.ts";
+import { type Files, OWN_FOLDER } from "./files.ts";
 
 /** All that is under a folder, whatever the scope. */
 export interface Contents {
@@ -32,7 +32,7 @@ export async function walk(files: Files, top: string, call: Call): Promise<Conte
       found.unreadable.push(folder);
     }
     for (const item of items) {
-      if (item.name === ".git") found.repositories.push(folder);
+      if (item.name === ".git" && folder !== OWN_FOLDER) found.repositories.push(folder);
       if (isReserved(item.name)) continue;
       const path = inFolder(folder, item.name);
       const name = item.isFile() ? files.nameOf(path) : undefined;

@@ -3,6 +3,7 @@ import { nameLines } from "../system/dialog.ts";
 import { invalid } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
+import { resolveEntry } from "./list.ts";
 import type { Asked, Gives } from "./results.ts";
 import { openSlot } from "./slots.ts";
 
@@ -53,6 +54,9 @@ function dialogLines(
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
 export async function askSecret(context: Context, request: Request): Gives<typeof Asked> {
   const [{ store, machine }, { field, force }] = [context, request];
+  // Not awaited yet, so that gpg answers while the change is tried.
+  const others = store.recipients(context.call).othersIn(folderOf(resolveEntry(context, request.name)));
+  others.catch(() => {});
   const fix = "It has that value; pass force=true to replace it.";
   const { name, entry, isReplacing, fill } = await openSlot(context, {
     ...request,
@@ -62,9 +66,8 @@ export async function askSecret(context: Context, request: Request): Gives<typeo
   });
   const { describeSite } = await import("../entry/login.ts");
   const sites = [...new Set((await entry.login()).sites.map(describeSite))];
-  const others = await store.recipients(context.call).othersIn(folderOf(name));
 
-  const lines = dialogLines(context, name, field, { isReplacing, others, sites });
+  const lines = dialogLines(context, name, field, { isReplacing, others: await others, sites });
   const prompt = { title: "Save a secret in pass", lines, inTerminal: "pass edit" };
   const value = await machine.askHidden(prompt, context.call);
   if (!value) return { ok: false, reason: "cancelled", committed: false };

@@ -28,7 +28,8 @@ export function pendingCommits(repositories: Repositories, all: Step[], call: Ca
     .group(all, (step) => step.path)
     .map(async ([folder, steps]) => {
       const repository = repositories.at(folder, call);
-      return { repository, folder, steps, state: await stateOf(repository, pathsIn(folder, steps)) };
+      const willAdd = steps.some(({ before }) => before === null);
+      return { repository, folder, steps, state: await stateOf(repository, pathsIn(folder, steps), willAdd) };
     });
   return Promise.all(commits);
 }
@@ -91,7 +92,7 @@ export async function commit(
     : "git is missing or will not work here";
   if (!failure && written.length === 0 && !removed.some(state!.blobAt)) return false;
   // git's success is enough only for one file that no hook could have taken out. And git can fail after committing.
-  if (!failure && steps.length === 1 && !state!.hasPreCommitHook) return true;
+  if (!failure && steps.length === 1 && !state!.hasPreCommitHook && !(await state!.options()).hasHooks) return true;
   if ((await isInHead(files, pending)) ?? !failure) {
     // A git that was killed between the branch and the index leaves the old files staged.
     if (failure) await unstage(fenced, [...written, ...removed]).catch(() => {});

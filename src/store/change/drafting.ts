@@ -167,7 +167,9 @@ export class Drafting {
     if (before !== null) step.list = this.before.digestFor(folderOf(path));
     this.steps.push(step);
     this.expected.set(path, before);
-    this.jobs.push(async (call) => this.work.stage(step, await make?.(call)));
+    this.jobs.push(async (call) =>
+      this.work.stage(step, await make?.(call), this.steps.length === 1 && !this.journal.pull),
+    );
     return step;
   }
 

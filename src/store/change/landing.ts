@@ -1,7 +1,9 @@
 // All that follows the last rename of a change, or takes it back. The next server does the same after a kill.
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { isBlob } from "../../git/commit.ts";
 import { awaitOrphan } from "../../git/fence.ts";
+import { optionsOf } from "../../git/options.ts";
 import { advance, tidyAfterPull, unstage } from "../../git/pull.ts";
 import { stateOf } from "../../git/state.ts";
 import type { Call } from "../../system/call.ts";
@@ -47,11 +49,13 @@ export class Landing {
     };
     const tidy = async (): Promise<void> => {
       const repository = repositories.at("", call);
-      await tidyAfterPull(repository.fencedBy(work.path), journal.pull!, (await stateOf(repository))!);
+      await tidyAfterPull(repository.fencedBy(work.path), journal.pull!, await optionsOf(repository));
     };
     // git goes first, and works while the rest is written.
+    const committing = commitAll();
+    await setImmediate();
     const [committed] = await Promise.all([
-      commitAll(),
+      committing,
       work.settleFolders(journal.steps).catch(warn),
       changes.save(journal).catch(warn),
       journal.pull && tidy().catch(warn),

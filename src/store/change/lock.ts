@@ -9,11 +9,11 @@ import { errno } from "../../system/errors.ts";
 import { namesIn, removeIfEmpty, statOf, unlessMissing } from "../../system/files.ts";
 import { isRunning } from "../../system/process.ts";
 import { sha256 } from "../../system/text.ts";
-import { type Files, symlinkRefused } from "../files.ts";
+import { type Files, OWN_FOLDER, symlinkRefused } from "../files.ts";
 import { WorkFolder } from "./work-folder.ts";
 
 /** In the store, so that every server finds it and a rename is atomic. git never adds or checks out a `.git`. */
-const TICKETS = ".unix-pass-mcp/.git";
+const TICKETS = `${OWN_FOLDER}/.git`;
 const HEARTBEAT_MS = 1000;
 const STALE_MS = 6000;
 

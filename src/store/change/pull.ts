@@ -3,6 +3,7 @@ import { join } from "node:path";
 import type { Side } from "../../entry/merge.ts";
 import { isBlob } from "../../git/commit.ts";
 import { changesBetween, commits, type FileChange } from "../../git/history.ts";
+import type { Options } from "../../git/options.ts";
 import {
   aheadAndBehind,
   checkOutChanges,
@@ -13,7 +14,7 @@ import {
   wasRewritten,
 } from "../../git/pull.ts";
 import { gitError, type Repository } from "../../git/repository.ts";
-import { type State, stateOf } from "../../git/state.ts";
+import { stateOf } from "../../git/state.ts";
 import { status } from "../../git/status.ts";
 import { paced } from "../../system/call.ts";
 import { PassError, userMust } from "../../system/errors.ts";
@@ -56,12 +57,12 @@ async function checkNothingInTheWay(repository: Repository, paths: string[]): Pr
 /** False if a sparse checkout leaves the file out. Throws if git did not write it whole, as on a full disk. */
 async function isCheckedOut(
   repository: Repository,
-  state: State,
+  { isSparse }: Options,
   file: string,
   { path, after }: FileChange,
 ): Promise<boolean> {
   const stats = statOf(file);
-  if (!stats && state.isSparse && !path.includes("\ufffd")) return false;
+  if (!stats && isSparse && !path.includes("\ufffd")) return false;
   const isWhole =
     stats?.isFile() &&
     (isBlob(readFileSync(file), after!.blob) || (await holdsBlob(repository, file, path, after!.blob)));
@@ -85,7 +86,8 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
   checkNotPaused(state);
   if (ahead > 0 && !rebase)
     throw new PassError("diverged", "The store and its remote both have new commits.", "Pull with rebase=true.");
-  if (state.verifiesSignatures) await checkSigned(repository, remote);
+  const options = await state.options();
+  if (options.verifiesSignatures) await checkSigned(repository, remote);
 
   const pull = { head: state.head, target: remote };
   if (ahead > 0) {
@@ -99,7 +101,7 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
     const { edits, merged } = await mergeTrees(drafting, repository, changes, prefer);
     pull.target = await replay(
       repository,
-      state,
+      options,
       { target: remote, local },
       { edits, message: SUBJECTS.merge() },
       work.path,
@@ -122,7 +124,7 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
   const checkout = await checkOutChanges(repository, pull, work.path);
   for await (const change of paced(incoming)) {
     const [scratch, before, name] = [join(checkout, change.path), digests.get(change.path)!, files.nameOf(change.path)];
-    const isWritten = change.after !== undefined && (await isCheckedOut(repository, state, scratch, change));
+    const isWritten = change.after !== undefined && (await isCheckedOut(repository, options, scratch, change));
     if (!isWritten && before === null) continue;
     if (name) drafting.intend({ kind: "receive", name });
     drafting.add(change.path, before, isWritten ? async () => ({ scratch }) : undefined).blob = change.before?.blob;

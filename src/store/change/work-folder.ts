@@ -15,7 +15,7 @@ import {
   writePrivate,
 } from "../../system/files.ts";
 import { quote } from "../../system/text.ts";
-import { type Files, symlinkRefused } from "../files.ts";
+import { type Files, OWN_FOLDER, symlinkRefused } from "../files.ts";
 import { changedMeanwhile, Journal, type Step } from "./journal.ts";
 
 /** A step's new file: its bytes, or a file in the work folder that has them. */
@@ -61,8 +61,11 @@ export class WorkFolder {
     return path;
   }
 
-  /** Stages the step's new file and a copy of its old one, and waits for both to reach the disk. */
-  async stage(step: Step, file: NewFile | undefined): Promise<void> {
+  /**
+   * Stages the step's new file and a copy of its old one, and waits for them to reach the disk. A step that `isAlone` is
+   * whole after its one rename, so no power cut calls for its old file.
+   */
+  async stage(step: Step, file: NewFile | undefined, isAlone: boolean): Promise<void> {
     const [fresh, old, present] = [this.staged(step, "new"), this.staged(step, "old"), this.files.absolute(step.path)];
     if (file) fs.renameSync("scratch" in file ? file.scratch : this.scratch(file.bytes, file.modified), fresh);
     step.after = digestAt(fresh);
@@ -73,7 +76,7 @@ export class WorkFolder {
       fs.utimesSync(old, stats.atime, stats.mtime);
     }
     if (digestAt(old) !== step.before) throw changedMeanwhile(step.path);
-    await Promise.all([fresh, old].filter((path) => statOf(path)?.isFile()).map(flush));
+    await Promise.all((isAlone ? [fresh] : [fresh, old]).filter((path) => statOf(path)?.isFile()).map(flush));
   }
 
   /** One rename is whole by itself, so only a change of several files waits for its journal to reach the disk. */
@@ -91,7 +94,7 @@ export class WorkFolder {
     try {
       return Journal.parse(JSON.parse(text));
     } catch {
-      const fix = `Check the store with \`pass git status\`, then remove ${quote(this.files.absolute(".unix-pass-mcp"))}.`;
+      const fix = `Check the store with \`pass git status\`, then remove ${quote(this.files.absolute(OWN_FOLDER))}.`;
       throw misconfigured("The journal of an interrupted change cannot be read.", fix);
     }
   }
