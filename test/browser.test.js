@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { SERVERS } from "../src/browser/servers.ts";
 import { COMMANDS, offlineBrowser, processesIn, serveBrowser } from "./support/browser.js";
 import { encodings } from "./support/destination.js";
-import { escaped, form, PASSWORD, shop, site } from "./support/shop.js";
+import { escaped, form, PASSWORD, shop, showsSecret, site } from "./support/shop.js";
 import { SEED, URI, World } from "./support/world.js";
 
 const SECRET = `s3cr&t'"<Pw>\\ 9é`;
@@ -28,8 +28,14 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       kind,
     );
     const [name, here] = ["web/shop.localhost/ann@example.test", { site: at("shop") }];
+    const pictures = () => transcript.flatMap(({ content }) => content.filter(({ type }) => type === "image"));
     const sweep = async () => {
+      const before = pictures().length;
       await callAll();
+      expect([pictures().length > before, pictures().filter(({ data }) => showsSecret(data)).length]).toEqual([
+        true,
+        0,
+      ]);
       expect(
         leaks(everything(), [account.password, account.seed, account.token, ...account.codes, ...account.refused]),
       ).toEqual([]);
@@ -77,9 +83,9 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
     expect(await look()).toContain("Refused");
     await sweep();
 
-    // The entry now holds the refused password, which the site echoes. The page must look as if it had echoed the mask.
+    // The entry now holds the refused password, which the site echoes.
     await signIn();
-    const pictures = [];
+
     for (const step of [
       () => click("Show"),
       () =>
@@ -90,15 +96,18 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       await step().catch(() => {});
       for (const key of ["Shift+Tab", "End", "Backspace", "Control+z", "Control+z", "Backspace"]) await press(key);
       await look();
-      pictures.push((await shoot()).content.find(({ type }) => type === "image").mimeType);
+      await shoot();
     }
-    expect([pictures, JSON.stringify(transcript)]).toEqual([
-      ["image/png", "image/png"],
-      expect.stringContaining("Wrong password: [masked]"),
-    ]);
+    expect(JSON.stringify(transcript)).toMatch(/Wrong password: .{0,200}\[masked\]/);
     await ok("undo", { change });
     expect(world.show(name).split("\n")[0]).toBe(account.password);
     await sweep();
+
+    // A token that nobody has saved does show, so the pictures above could have told.
+    account.token = "sk_never_saved_0123456789";
+    await go(at("shop", "/settings"));
+    await click("New token");
+    await expect.poll(async () => (await shoot()) && showsSecret(pictures().at(-1).data)).toBe(true);
   });
 
   test("no served tool runs a script, and a browser that crashes starts again", async () => {
@@ -324,6 +333,47 @@ test("a new password is in the store when the site gets it, so a kill then loses
   await server.error("approval_required", "fill_login", { ...request, rules: "maxlength: 4" });
   await expect(server.call("fill_login", request)).rejects.toThrow();
   expect(world.show("web/shop.localhost/a%2Fb").split("\n")[0]).toBe(sentBy(pages)[0].password);
+});
+
+test("two servers at once never reach each other's browser", async () => {
+  const [world, pages] = [new World({ entries: ENTRY }), await site((path) => form(path, PASSWORD))];
+  const [one, other] = await Promise.all(Object.keys(COMMANDS).map((kind) => serveBrowser(world, kind)));
+  const here = { site: "shop.localhost" };
+  await Promise.all([one.go(pages.at("shop", "/one")), other.go(pages.at("elsewhere", "/other"))]);
+  await other.error("no_page", "fill_login", here);
+  await one.error("no_page", "fill_login", { site: "elsewhere.localhost" });
+  await other.go(pages.at("shop", "/other"));
+  for (const server of [one, other]) await server.ok("fill_login", here);
+  // The one's end leaves the other working.
+  await one.client.close();
+  await other.ok("fill_login", here);
+  expect(pages.requests.flatMap(({ url, body }) => (body ? url : []))).toEqual(["/one", "/other", "/other"]);
+});
+
+test("a form whose username or password field is in doubt gets nothing", async () => {
+  const forms = {
+    "/bank": form("/", `<input name=branch><input name=number aria-label=Number>${PASSWORD}`),
+    "/shown": form("/", `${USER}<input name=password>`),
+    "/airline": form("/", `<input name=member><input name=last_name>${PASSWORD}`),
+  };
+  const [world, pages] = [new World({ entries: ENTRY }), await site((path) => forms[path])];
+  const { ok, error, go, raw } = await serveBrowser(world, "playwright");
+  const here = { site: "shop.localhost" };
+  for (const [path, cause] of [
+    ["/shown", "shows its text"],
+    ["/bank", 'Type "ann"'],
+  ]) {
+    await go(pages.at("shop", path));
+    expect(await error("no_form", "fill_login", here)).toContain(cause);
+  }
+  await raw("browser_type", { target: "[name=number]", text: "ann" });
+  await ok("fill_login", here);
+  await go(pages.at("shop", "/airline"));
+  await ok("fill_login", here);
+  expect(sentBy(pages)).toEqual([
+    { branch: "", number: "ann", password: SECRET },
+    { member: "ann", last_name: "", password: SECRET },
+  ]);
 });
 
 test("a mode that cannot be guarded stops the start", () => {

@@ -109,7 +109,7 @@ cwd = "~"
 `),
   );
   await ok("http_request", { grant: "bearer", method: "POST", path: "issues?a=1", headers: { "X-Page": "2" } });
-  await ok("http_request", { grant: "basic" });
+  await ok("http_request", { grant: "basic", path: "" });
   await ok("run_command", { grant: "both", params: { snapshot: "latest" } });
   expect(api.requests).toMatchObject([
     { method: "POST", url: "/repos/acme/issues?a=1", headers: { authorization: "Bearer p@ss/w#rd", "x-page": "2" } },

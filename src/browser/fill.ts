@@ -1,7 +1,7 @@
 import type { Secrets } from "../handoff/mask.ts";
 import type { Call } from "../system/call.ts";
 import { invalid, PassError, toPassError } from "../system/errors.ts";
-import { fold } from "../system/text.ts";
+import { fold, quote } from "../system/text.ts";
 import type { Spot } from "../vault/sign-in.ts";
 import type { Reach } from "../vault/vault.ts";
 import { pageIsGone } from "./devtools.ts";
@@ -84,6 +84,14 @@ async function enter(
   });
 }
 
+/** Where several fields could take the username, the caller must have put it into one. */
+function checkClear({ unclear }: Form, username: string | null): void {
+  const holdsIt = (value: string): boolean => (username ? fold(value.trim()) === fold(username) : value !== "");
+  if (unclear.length === 0 || unclear.some(holdsIt)) return;
+  const fix = `Type ${username ? quote(username) : "it"} into the right one, fill in any others, and call again.`;
+  throw new PassError("no_form", `${unclear.length} fields could be for the username.`, fix);
+}
+
 export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginFilled> {
   const { passwords, submit: button } = request;
   const isSignIn = !passwords.includes("new");
@@ -101,6 +109,7 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
         needsCurrent: kinds.includes("current"),
         limits,
       });
+  checkClear(form, login.username);
   const values = kinds.map((kind) => (kind === "new" ? fresh! : current()));
   for (const value of values) job.secrets.add(value);
   const username = form.username === "" ? (login.username ?? undefined) : undefined;

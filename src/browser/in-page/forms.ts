@@ -18,7 +18,15 @@ export interface Survey {
   isIncomplete: boolean;
   /** What the username field holds. Undefined if there is none. */
   username: string | undefined;
+  /** What each field holds, if several could as well be for the username. None of them is filled. */
+  unclear: string[];
   fields: { minLength: number; maxLength: number; rules: string; pattern: string }[];
+}
+
+interface Found {
+  username?: HTMLInputElement | undefined;
+  unclear?: HTMLInputElement[];
+  fields: HTMLInputElement[];
 }
 
 /** A survey, or else what was found. */
@@ -57,10 +65,19 @@ export function usernameScore(field: HTMLInputElement): number {
   const hints = hintsOf(field);
   if (field.type === "password" || field.readOnly || /-password|one-time-code/.test(field.autocomplete)) return 0;
   if (/username/.test(field.autocomplete)) return 5;
-  if (/search|captcha|coupon|promo|(first|last|full|given|family|sur).?name|zip|postal/.test(hints)) return 0;
+  if (/search|captcha|coupon|promo|zip|postal/.test(hints)) return 0;
+  // A person's name is seldom the username, so it comes after a field that says nothing.
+  if (/(first|last|full|given|family|sur).?name/.test(hints)) return 0.5;
   if (/confirm|repeat|retype/.test(hints)) return 1;
   if (/user|mail|benutzer|usuario|identifi/.test(hints)) return 4;
   return /log.?in|account|member|customer|phone|mobile|\bid\b|handle/.test(hints) ? 2 : /pass|code/.test(hints) ? 0 : 1;
+}
+
+/** Whether the form has a password field that is plain text, as when it is set to show. */
+export function showsPassword(all: HTMLInputElement[], form: Element): boolean {
+  const isForPassword = (field: HTMLInputElement): boolean =>
+    field.type === "text" && usernameScore(field) === 0 && /password/.test(hintsOf(field));
+  return all.some((field) => formAround(field) === form && isForPassword(field));
 }
 
 /** The group that has the focus, or else the only one that fits. Otherwise says why there is none. */
@@ -81,12 +98,9 @@ export function choose(
     : `${counts} ${what} field(s) in ${focused ? "the focused form" : `${groups.length} form(s)`}`;
 }
 
-export function findLogin(
-  page: Page,
-  { passwords, isSignIn }: Wanted,
-): Omit<NonNullable<Page["form"]>, "button"> | string {
+export function findLogin(page: Page, { passwords, isSignIn }: Wanted): Found | string {
   const all = textFields(page);
-  const secret = all.filter(({ type }) => type === "password");
+  const [secret, shown] = [all.filter(({ type }) => type === "password"), "a password field that shows its text"];
   if (secret.length === 0) {
     const best = Math.max(2, ...all.map(usernameScore));
     const found = isSignIn
@@ -97,15 +111,19 @@ export function findLogin(
           "username",
         )
       : "";
-    return typeof found === "string" ? found : { username: found[0], fields: [] };
+    if (typeof found === "string") return found;
+    return showsPassword(all, formAround(found[0]!)) ? shown : { username: found[0], fields: [] };
   }
   const fields = choose(page, secret, passwords, "password");
   if (typeof fields === "string") return fields;
+  if (isSignIn && showsPassword(all, formAround(fields[0]!))) return shown;
   const own = all.filter((field) => formAround(field) === formAround(fields[0]!));
   const before = own.slice(0, own.indexOf(fields[0]!));
   // At a sign-in the nearest field is the likeliest. A sign-up has many, and only one that says so will do.
   const ordered = isSignIn ? before.reverse() : before;
-  const best = Math.max(isSignIn ? 1 : 4, ...ordered.map(usernameScore));
+  const best = Math.max(isSignIn ? 0.5 : 4, ...ordered.map(usernameScore));
+  const likely = ordered.filter((field) => usernameScore(field) >= 1);
+  if (isSignIn && best < 4 && likely.length > 1) return { unclear: likely, fields };
   const after = own.find((field) => usernameScore(field) >= (field.form ? 4 : 5));
   return { username: ordered.find((field) => usernameScore(field) === best) ?? after, fields };
 }
@@ -125,7 +143,7 @@ export function findCode(page: Page): { fields: HTMLInputElement[] } | string {
 
 /** Picks the form, and remembers it for `fill`. */
 export function survey(page: Page, wanted: Wanted): Finding {
-  const found: ReturnType<typeof findLogin> = wanted.passwords === 0 ? findCode(page) : findLogin(page, wanted);
+  const found: Found | string = wanted.passwords === 0 ? findCode(page) : findLogin(page, wanted);
   if (typeof found === "string") return found;
   const form = formAround(found.fields[0] ?? found.username!);
   const button = wanted.button === undefined ? undefined : buttonNamed(page, wanted.button, form);
@@ -153,6 +171,7 @@ export function survey(page: Page, wanted: Wanted): Finding {
     targets: actions.flatMap((action) => URL.parse(action!, document.baseURI)?.href ?? []),
     hasFocus: focus instanceof HTMLInputElement && document.hasFocus(),
     username: found.username?.value,
+    unclear: found.unclear?.map(({ value }) => value) ?? [],
     fields: found.fields.map((field) => {
       const { minLength, maxLength, pattern } = field;
       return { minLength, maxLength, pattern, rules: field.getAttribute("passwordrules") ?? "" };
