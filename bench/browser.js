@@ -1,4 +1,5 @@
 // Times the browser's tools through the server, beside the same browser server by itself.
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -6,10 +7,14 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { elapsed, figure, median, printHeading, printRow, sideBySide } from "./measure.js";
-import { BIN, env, home, run, write } from "./rig.js";
+import { BIN, env, home, run, URI, write } from "./rig.js";
 
 const ROWS = Array.from({ length: 300 }, (_, row) => `<li><a href=/${row}>Item ${row}</a> with some text`).join("");
 const PAGE = `<!doctype html><form method=post><input name=user><input type=password name=password><button>Go</button></form><ul>${ROWS}</ul>`;
+const OTHER_PAGES = {
+  "/code": "<form method=post action=/done><input name=code autocomplete=one-time-code></form>",
+  "/token": "<button onclick=\"this.after(' sk_' + crypto.randomUUID())\">Make</button>",
+};
 const SERVERS = {
   "@playwright/mcp": (url) => [
     ["browser_navigate", { url }],
@@ -41,13 +46,15 @@ async function start(args, more) {
 }
 
 export async function timeBrowser(store) {
-  const site = createServer((_, response) => response.setHeader("content-type", "text/html").end(PAGE));
+  const site = createServer((request, response) =>
+    response.setHeader("content-type", "text/html").end(OTHER_PAGES[request.url] ?? PAGE),
+  );
   await once(site.listen(0, "127.0.0.1"), "listening");
   const url = `http://localhost:${site.address().port}/`;
   const flags = `--host-resolver-rules='MAP localhost 127.0.0.1, MAP * ~NOTFOUND'${process.getuid() === 0 ? " --no-sandbox" : ""}`;
   const browser = write(join(home, "chromium"), `#!/bin/sh\nexec chromium "$@" ${flags}\n`);
   run("chmod", ["+x", browser]);
-  store.pass(["generate", "localhost/ann"]);
+  store.pass(["insert", "-m", "localhost/ann"], `${randomBytes(18).toString("base64")}\n${URI}\n`);
   printHeading(
     "The browser, with a password masked",
     "Server",
@@ -63,15 +70,19 @@ export async function timeBrowser(store) {
     const ours = await start([BIN, "browser", "--", process.execPath, ...command], {
       PASSWORD_STORE_DIR: store.dir,
       PASS_MCP_ALLOWED_PATHS: "*",
+      PASS_MCP_ALLOW_WRITES: "1",
     });
     const alone = await start(command);
     const [navigate, snapshot] = callsFor(url);
-    const signIns = [];
-    for (let round = 0; round < 7; round++) {
-      for (const each of [alone, ours]) await each.call(navigate);
-      signIns.push(await elapsed(() => ours.call(["fill_login", { site: url }])));
-    }
-    printRow(name, "fill_login", figure(median(signIns)), "", "");
+    const timeOwn = async (tool, path, argsFor = () => ({})) => {
+      const times = [];
+      for (let round = 0; round < 7; round++) {
+        for (const each of [alone, ours]) await each.call(callsFor(url + path)[0]);
+        times.push(await elapsed(() => ours.call([tool, { site: url, ...argsFor(round) }])));
+      }
+      printRow(name, tool, figure(median(times)), "", "");
+    };
+    await timeOwn("fill_login", "");
     for (const call of [navigate, snapshot]) {
       const [through, itself] = await sideBySide(
         61,
@@ -80,6 +91,8 @@ export async function timeBrowser(store) {
       );
       printRow(name, call[0], figure(through), figure(itself), figure(through / itself));
     }
+    await timeOwn("fill_otp", "code");
+    await timeOwn("save_from_page", "token", (round) => ({ name: `${name}/${round}`, kind: "token", click: "Make" }));
     await Promise.all([ours.close(), alone.close()]);
   }
   site.close().closeAllConnections();

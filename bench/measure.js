@@ -32,10 +32,15 @@ export async function sideBySide(rounds, ours, theirs) {
   return times.map(median);
 }
 
+/** Runs all rounds of one side, and then those of the other. */
+async function oneByOne(rounds, ours, theirs) {
+  return [(await sideBySide(rounds, ours))[0], (await sideBySide(rounds, theirs))[0]];
+}
+
 /** One row: the server beside `pass`. `scale` multiplies a `pass` figure that was taken on a sample. */
-export async function compare(server, label, { rounds = 1, scale = 1 }, ours, theirs) {
+export async function compare(server, label, { rounds = 1, scale = 1, isInTurn = true }, ours, theirs) {
   const before = await server.counts();
-  const [our, their] = await sideBySide(rounds, ours, theirs);
+  const [our, their] = await (isInTurn ? sideBySide : oneByOne)(rounds, ours, theirs);
   const after = await server.counts();
   const each = (key) => Number(((after[key] - before[key]) / rounds).toFixed(1));
   const versus = theirs

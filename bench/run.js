@@ -27,6 +27,15 @@ async function timeReads(server, store, rounds) {
     compare(server, label, { rounds }, () => server.call(tool, args), passArgs && (() => pass(passArgs)));
   await server.call("show", { name });
   await row("show, repeated", "show", { name }, ["show", name]);
+  const [ours, theirs] = [() => server.call("show", { name }), () => pass(["show", name])];
+  await compare(server, "show, repeated with no pause", { rounds, isInTurn: false }, ours, theirs);
+  await compare(
+    server,
+    "a call that is refused at once",
+    { rounds },
+    () => server.call("show").catch(() => {}),
+    theirs,
+  );
   await row("show_field", "show_field", { name, field: "login" }, ["show", name]);
   await row("show_metadata", "show_metadata", { name }, ["show", name]);
   await row("show_login by site", "show_login", { site: "site1.example.com" }, ["show", name]);
@@ -104,6 +113,7 @@ async function timeWrites(server, { pass }, rounds) {
     (name) => ({ name: `${name}m` }),
     (name) => pass(["rm", "-f", `${name}m`]),
   );
+  await row("undo", () => ({}));
   await server.call("git_push");
   await row(
     "git_push, up to date",
@@ -282,17 +292,33 @@ async function timeOverheads(key, teammate, size) {
     await sideBySide(5, saving, (round) => store.pass(["insert", "-m", `theirs/${round}`], "x\n")),
   );
   const inStore = { PASSWORD_STORE_DIR: store.dir };
-  const wrapped = () => run(process.execPath, [BIN, "run", "--", "env"], { ...inStore, KEY: reference });
-  row("`unix-pass-mcp run`", "`pass show`", await sideBySide(5, wrapped, () => store.pass(["show", entryName(1)])));
-  row(
-    "`unix-pass-mcp doctor`",
-    "`node -e 0`",
-    await sideBySide(
+  const cli = (args, input) => run(process.execPath, [BIN, ...args], { ...inStore, KEY: reference, input });
+  const shown = () => store.pass(["show", entryName(1)]);
+  for (const args of [["run", "--", "env"], ["inject"]])
+    row(`\`unix-pass-mcp ${args[0]}\``, "`pass show`", await sideBySide(5, () => cli(args, `{{${reference}}}`), shown));
+  key.protect(false);
+  const manual = readFileSync(join(import.meta.dirname, "../docs/tools.md"));
+  for (const size of [5, 50]) {
+    const output = write(join(home, "output"), Buffer.alloc(size * 1e6, manual));
+    const printing = (...flags) => cli(["run", ...flags, "--", "cat", output]);
+    row(
+      `\`run\`, masking ${size} MB`,
+      "`--no-mask`",
+      await sideBySide(
+        5,
+        () => printing(),
+        () => printing("--no-mask"),
+      ),
+    );
+  }
+  for (const args of [["doctor"], ["config", "cursor"], ["log"], ["allow"], ["unlock"], ["lock"], ["check", "work"]]) {
+    const times = await sideBySide(
       5,
-      () => run(process.execPath, [BIN, "doctor"], inStore),
+      () => cli(args),
       () => run(process.execPath, ["-e", "0"]),
-    ),
-  );
+    );
+    row(`\`unix-pass-mcp ${args.join(" ")}\``, "`node -e 0`", times);
+  }
   console.log(`\nPeak memory after the lists: ${megabytes.toFixed(0)} MB.`);
   await server.close();
   api.close().closeAllConnections();

@@ -58,10 +58,13 @@ test("a client that stops reading stops the work, and SIGTERM still ends the ser
 });
 
 test("a default page ends by 25,000 characters, and the pages hold it all", async () => {
-  const { ok } = await storeOf(700, "weak\n").serve();
+  const world = storeOf(700, "weak\n");
+  world.git("init");
+  const { ok } = await world.serve();
   const confirm_decrypt_all = true;
   for (const [tool, args, total] of [
     ["list", {}, 701],
+    ["git_status", {}, 702],
     ["grep", { pattern: ".", confirm_decrypt_all }, 701],
     ["check_store", { confirm_decrypt_all }, 1402],
   ]) {

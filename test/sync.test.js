@@ -29,6 +29,9 @@ test("status, log, push and pull", async () => {
     ahead: 0,
     behind: 0,
     dirty_files: [],
+    count: 0,
+    total: 0,
+    next_offset: null,
   });
   await ok("insert", { name: "a b", password: "pw" });
   world.write("store/é x.txt", "");

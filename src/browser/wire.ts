@@ -1,5 +1,6 @@
 // JSON messages over a pipe, as both the browser and its MCP server speak them.
 import type { Readable } from "node:stream";
+import { splitter } from "../system/split.ts";
 
 export interface Message {
   id?: number;
@@ -12,17 +13,7 @@ export interface Message {
 
 /** Hands over each message whole, with the byte that ends it. */
 export function onMessages(stream: Readable, separator: "\0" | "\n", take: (message: Buffer) => void): void {
-  let pieces: Buffer[] = [];
-  stream.on("error", () => {});
-  stream.on("data", (chunk: Buffer) => {
-    for (let at = 0; at < chunk.length; ) {
-      const end = chunk.indexOf(separator.charCodeAt(0), at) + 1;
-      pieces.push(chunk.subarray(at, end || undefined));
-      if (end === 0) return;
-      take(pieces.length === 1 ? pieces[0]! : Buffer.concat(pieces));
-      [pieces, at] = [[], end];
-    }
-  });
+  stream.on("error", () => {}).on("data", splitter(separator, take));
 }
 
 /** The requests that wait for an answer. */

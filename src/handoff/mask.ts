@@ -45,9 +45,8 @@ export class Secrets {
   /** Undefined if there is nothing to mask. */
   maskBytes(bytes: Buffer): Buffer | undefined {
     if (this.isEmpty) return undefined;
-    const text = bytes.toString("latin1");
-    const masked = new Masker(this).scan(text, true);
-    return masked === text ? undefined : Buffer.from(masked, "latin1");
+    const masked = new Masker(this).end(bytes);
+    return masked.equals(bytes) ? undefined : masked;
   }
 
   get starts(): Starts {
@@ -61,8 +60,8 @@ export class Secrets {
 
 /** Replaces secrets in a stream of bytes. It holds back only what may be the start of one. */
 export class Masker {
-  /** One byte per character: the end of what was already passed on, then what is held back. */
-  private text = "";
+  /** The end of what was already passed on, then what is held back. */
+  private held: Buffer = Buffer.alloc(0);
   /** No value that starts before here is still undecided. */
   private scanned = 0;
   /** All before here has been passed on or masked. */
@@ -71,21 +70,20 @@ export class Masker {
   constructor(private readonly secrets: Secrets) {}
 
   push(chunk: Buffer): Buffer {
-    return Buffer.from(this.scan(chunk.toString("latin1"), false), "latin1");
+    return this.scan(chunk, false);
   }
 
   /** For the true end of the stream. After a cut, do not call it: what is held back may be half a value. */
-  end(): Buffer {
-    return Buffer.from(this.scan("", true), "latin1");
+  end(chunk: Buffer = Buffer.alloc(0)): Buffer {
+    return this.scan(chunk, true);
   }
 
-  /** As `push`, or with `isFinal` as `end`, for text that has one byte to a character. */
-  scan(more: string, isFinal: boolean): string {
-    const [text, secrets] = [this.text + more, this.secrets];
-    const search = secrets.searchIn(text);
-    let output = "";
+  private scan(chunk: Buffer, isFinal: boolean): Buffer {
+    const [bytes, secrets] = [this.held.length > 0 ? Buffer.concat([this.held, chunk]) : chunk, this.secrets];
+    const text = bytes.toString("latin1");
+    const [search, output] = [secrets.searchIn(text), [] as Buffer[]];
     let at = text.length;
-    for (const start of secrets.starts.in(text, this.scanned, isFinal)) {
+    for (const start of secrets.starts.in(bytes, text, this.scanned, isFinal)) {
       const end = search.endFrom(start);
       // What follows may yet show that it is part of a word, or make it longer.
       if (search.ranOut && !isFinal) {
@@ -93,14 +91,14 @@ export class Masker {
         break;
       }
       if (end <= this.passed) continue;
-      if (start >= this.passed) output += text.slice(this.passed, start) + secrets.replacement;
+      if (start >= this.passed) output.push(bytes.subarray(this.passed, start), Buffer.from(secrets.replacement));
       this.passed = end;
     }
-    output += text.slice(this.passed, at);
+    const rest = bytes.subarray(this.passed, at);
     const dropped = Math.max(0, at - LOOK_BACK);
-    this.text = text.slice(dropped);
+    this.held = bytes.subarray(dropped);
     this.scanned = at - dropped;
     this.passed = Math.max(this.passed, at) - dropped;
-    return output;
+    return output.length > 0 ? Buffer.concat([...output, rest]) : rest;
   }
 }

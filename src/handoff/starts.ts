@@ -91,9 +91,9 @@ export class Starts {
     this.signless = anyOf(signless);
   }
 
-  /** Each place from `from` on, in order. Near the text's end, all count that more text could make one. */
-  *in(text: string, from: number, isFinal: boolean): Generator<number> {
-    const windows = this.windowsIn(text, from);
+  /** Each place from `from` on, in order. Near the end, all count that more could make one. `text` is the same as `bytes`. */
+  *in(bytes: Buffer, text: string, from: number, isFinal: boolean): Generator<number> {
+    const windows = this.windowsIn(bytes, text, from);
     for (const { index } of text.slice(from).matchAll(this.signless)) windows.push([from + index, from + index + 1]);
     if (!isFinal) windows.push([text.length - WIDEST_BYTE * (this.furthest + 1), text.length]);
     let next = from;
@@ -119,8 +119,8 @@ export class Starts {
   }
 
   /** Looks at three bytes in a row as they are written, and near an interruption also as they read without it. */
-  private windowsIn(text: string, from: number): [number, number][] {
-    const [bytes, windows] = [Buffer.from(text, "latin1"), [] as [number, number][]];
+  private windowsIn(bytes: Buffer, text: string, from: number): [number, number][] {
+    const windows: [number, number][] = [];
     // `unsettled` is the number of further bytes that have an interruption among the two before them.
     let [read, resumeAt, unsettled] = [0, 0, 0];
     for (let at = from; at < text.length || unsettled > 0; at++) {

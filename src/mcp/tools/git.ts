@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { LoggedCommit, Pulled, Status, Transcript } from "../../vault/results.ts";
+import { PageFacts, Paging, pageOf } from "../page.ts";
 import { number, off, tool, yesNo } from "../tool.ts";
 
 export const gitTools = [
@@ -8,9 +9,13 @@ export const gitTools = [
     title: "Show git status",
     description: "Uncommitted files, and how far the store was ahead of or behind its remote at the last pull or push.",
     effect: "inspects",
-    input: {},
-    output: Status.shape,
-    run: (_, vault) => vault.gitStatus(),
+    input: Paging.shape,
+    output: { ...Status.shape, ...PageFacts.shape },
+    async run(paging, vault) {
+      const status = await vault.gitStatus();
+      const [dirty_files, facts] = pageOf(status.dirty_files, paging);
+      return { ...status, dirty_files, ...facts };
+    },
   }),
   tool({
     name: "git_log",

@@ -1,4 +1,5 @@
 import { History, Rekeyed, Removed, Restored, Transferred, Undone } from "../../vault/results.ts";
+import { PageFacts, Paging, pageOf } from "../page.ts";
 import { entryName, off, subfolder, type Tool, text, texts, tool, yesNo } from "../tool.ts";
 
 const entryOrFolder = text.describe("An entry or a folder; a final / means the folder");
@@ -37,9 +38,13 @@ export const organiseTools = [
     description:
       "The versions of an entry that can be restored, newest first, also under earlier names and of a removed one. Decrypts nothing.",
     effect: "inspects",
-    input: { name: entryName },
-    output: History.shape,
-    run: ({ name }, vault) => vault.entryHistory(name),
+    input: { name: entryName, ...Paging.shape },
+    output: { ...History.shape, ...PageFacts.shape },
+    async run(args, vault) {
+      const history = await vault.entryHistory(args.name);
+      const [revisions, facts] = pageOf(history.revisions, args);
+      return { ...history, revisions, ...facts };
+    },
   }),
   tool({
     name: "restore",
