@@ -41,7 +41,7 @@ export async function buildParts(
   const states = new KeyStates(agent);
   const cache = new Cache(states);
   const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, keyring, states, cache));
-  const keyFiles = new KeyFiles(settings.cacheDir, cipher, keyring, agent, cache);
+  const keyFiles = new KeyFiles(settings.cacheDir, cipher, agent, cache);
 
   const file = await readGrantsFile(serves === "model" ? settings.grantsFile : undefined, settings.home);
   const granted = [...Object.entries(file.http), ...Object.entries(file.command)].flatMap(([grant, definition]) =>

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { copyFileSync, mkdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
-import { ALL_GATES, BIN, World } from "./support/world.js";
+import { ALL_GATES, BIN, KEYS, World } from "./support/world.js";
 
 function storeOf(count, body, git = false) {
   const world = new World({ entries: { first: body } });
@@ -91,4 +91,13 @@ test("a large folder is committed by itself, whatever else is staged", async () 
     true,
     "A  staged.txt",
   ]);
+});
+
+test("a large change never commits the removal of a file that git is told to pass over", async () => {
+  const world = storeOf(105, "pw\n", true);
+  const marked = "many/site-0.example.test-account.gpg";
+  world.git("update-index", "--skip-worktree", marked);
+  const { ok } = await world.serve(ALL_GATES);
+  const { committed } = await ok("init", { gpg_ids: [KEYS.alice.fingerprint, KEYS.bob.fingerprint] });
+  expect([committed, world.git("ls-tree", "--name-only", "HEAD", marked)]).toEqual([false, marked]);
 });

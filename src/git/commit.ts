@@ -23,6 +23,9 @@ const COMMIT = ["-c", "maintenance.auto=false", "commit", "--quiet"];
 /** git compares each path that it is given with each that it has, so with more than these, they go by the index. */
 const FEW_PATHS = 100;
 
+/** Without its third option, this would take a file that is marked skip-worktree for a removed one. */
+const STAGE = ["update-index", "--add", "--remove", "--ignore-skip-worktree-entries", "-z", "--stdin"];
+
 /** The name that git gives these bytes, in a repository whose names are as long as `like`. */
 export function blobId(bytes: Buffer, like = ""): string {
   const hash = createHash(like.length === 64 ? "sha256" : "sha1");
@@ -86,7 +89,7 @@ export async function commitPaths(repository: Repository, state: State, commit: 
   try {
     const changed = [...written, ...removed.filter((path) => !isNew(path))];
     const isByIndex = all.length > FEW_PATHS && changed.length > 0 && (await mayCommitIndex(repository, state, added));
-    const staging = isByIndex ? run(["update-index", "--add", "--remove", "-z", "--stdin"], all) : stageByPath();
+    const staging = isByIndex ? run(STAGE, all) : stageByPath();
     // The staging must have ended before a failure is reported.
     const [failure, { signs }] = await Promise.all([staging, setImmediate().then(state.options)]).finally(
       () => staging,

@@ -1,5 +1,6 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { type Call, uncancellable, untilCancelled } from "../system/call.ts";
+import { cached } from "../system/memo.ts";
 import { KIB, MIB } from "../system/text.ts";
 import { opensWithoutAsking } from "./agent.ts";
 import type { KeyStates } from "./key-states.ts";
@@ -31,6 +32,8 @@ export class Cache {
   /** The hashes of those with a copy, the oldest first. */
   private readonly copied = new Set<string>();
   private copiedBytes = 0;
+  /** One string for each fingerprint, which all its messages share. */
+  private readonly subkeys = new Map<string, string>();
   private readonly secret = randomBytes(32);
   private readonly admissions = new Map<string, Promise<unknown>>();
   private readonly idle = setTimeout(() => this.forgetAll(), IDLE_MS).unref();
@@ -41,10 +44,14 @@ export class Cache {
   async admit(subkey: string, keys: [hash: string, sessionKey: string | undefined][], call: Call): Promise<boolean> {
     if (!opensWithoutAsking(await this.states.of(subkey, call).catch(() => "guarded" as const))) return false;
     for (const [hash, key] of keys) {
+      const known = this.kept.get(hash);
+      if (known?.subkey === subkey && known.sessionKey === (key ?? known.sessionKey)) continue;
       // A piece of a string keeps the whole alive, here all that gpg said; a clone does not.
+      const sessionKey = structuredClone(key) ?? known?.sessionKey;
       this.kept.set(hash, {
-        ...this.kept.get(hash),
-        ...structuredClone({ subkey, sessionKey: key ?? this.kept.get(hash)?.sessionKey }),
+        subkey: cached(this.subkeys, subkey, () => structuredClone(subkey)),
+        sessionKey,
+        copy: known?.copy,
       });
       if (this.kept.size > LIMITS.messages) this.forget(this.kept.keys().next().value!);
     }

@@ -6,7 +6,7 @@ import { MIB, sha256 } from "../system/text.ts";
 import type { Agent } from "./agent.ts";
 import type { Cache } from "./cache.ts";
 import type { GpgCipher } from "./cipher.ts";
-import type { Keyring } from "./keyring.ts";
+
 import { recipientKeyIds } from "./packets.ts";
 
 const LINE = /^([\da-f]{64}) (\d+(?:\.\d+)?:[\dA-F]+)$/gm;
@@ -19,7 +19,7 @@ export class KeyFiles {
   constructor(
     private readonly folder: string,
     private readonly cipher: GpgCipher,
-    private readonly keyring: Keyring,
+
     private readonly agent: Agent,
     private readonly cache: Cache,
   ) {}
@@ -68,7 +68,6 @@ export class KeyFiles {
 
   /** gpg.conf and additional decryption subkeys add recipients of their own. */
   private async opensOnlyWith(subkey: string, message: Buffer, call: Call): Promise<boolean> {
-    const key = (await this.keyring.secretKeys(call)).find(({ fingerprint }) => fingerprint === subkey);
-    return key !== undefined && recipientKeyIds(message).join() === key.id;
+    return recipientKeyIds(message).length === 1 && (await this.agent.subkeyFor(message, call)) === subkey;
   }
 }

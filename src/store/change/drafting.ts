@@ -47,7 +47,7 @@ export class Drafting {
   readonly after: Recipients;
   /** The entries that a folder must still have, and no more, when the change is applied. */
   readonly listed = new Map<string, Set<string>>();
-  /** Each gives what a step will do, with the keys that gain by it. */
+  /** Each gives what a step will do, with the keys that gain by it. These and the jobs are let go once they have run. */
   private readonly intents: (() => Promise<Intent> | Intent)[] = [];
   private readonly jobs: ((call: Call) => Promise<unknown>)[] = [];
   /** The digest that each file must still have when the change is applied. */
@@ -181,13 +181,13 @@ export class Drafting {
   /** Has the permit judge the whole draft. Gives the keys that gain by it, or undefined if the person must approve. */
   async conclude(): Promise<string[] | undefined> {
     const intents = new Set<Intent>();
-    for await (const intent of paced(this.intents)) intents.add(await intent());
+    for await (const intent of paced(this.intents.splice(0))) intents.add(await intent());
     return this.permit.conclude([...intents]);
   }
 
   /** Puts each new file, and a copy of each old one, into the work folder. */
   stage(): Promise<void> {
-    return forEachInOrder(this.jobs, this.call, (job, call) => job(call));
+    return forEachInOrder(this.jobs.splice(0), this.call, (job, call) => job(call));
   }
 
   /** Throws `conflict` unless all that the draft is based on is still as it was read. */
