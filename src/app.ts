@@ -50,7 +50,8 @@ export async function buildParts(
       ...reference,
     })),
   );
-  const [http, command] = [Object.keys(file.http).length > 0, Object.keys(file.command).length > 0];
+  const http = Object.keys(file.http).length > 0;
+  const command = Object.keys(file.command).length > 0;
   const policy = new Policy(settings, programs, { kind: serves, granted, http, command });
 
   const store = new Store(settings, cipher, programs);
@@ -71,6 +72,7 @@ export async function buildParts(
 /** The one place where settings are read and objects are put together. Throws if a setting is malformed. */
 export async function buildApp(env: Environment, serves: Holder["kind"]): Promise<App> {
   const { file, programs, ...parts } = await buildParts(env, serves);
-  const [{ settings }, vault] = [parts, new Vault(parts)];
+  const { settings } = parts;
+  const vault = new Vault(parts);
   return { settings, programs, vault, grants: new Grants(file, vault, programs) };
 }

@@ -71,7 +71,8 @@ export class Relay {
       { env: this.env, stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"], detached: true },
       [],
     );
-    const [input, output] = [child.stdio[3] as Writable, child.stdio[4] as Readable];
+    const input = child.stdio[3] as Writable;
+    const output = child.stdio[4] as Readable;
     const devTools = new DevTools(
       input.on("error", () => {}),
       socket,

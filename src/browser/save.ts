@@ -85,7 +85,8 @@ async function pressAndLook(
     const since = performance.now();
     for (let changedAt = since; await sleep(80, true); ) {
       if (traffic.hasDialog) break;
-      const [former, now] = [found[0].join(), performance.now()];
+      const former = found[0].join();
+      const now = performance.now();
       found = await find();
       if (found[0].join() !== former) changedAt = now;
       const needed = found[0].every(isUuid) ? APPEAR_MS.idle : traffic.isBusy ? 2000 : 200;
@@ -112,7 +113,8 @@ function editFor(kind: SaveRequest["kind"], [first, ...others]: string[]): Edit 
 }
 
 export async function saveFromPage(job: Job, request: SaveRequest): Promise<Saved> {
-  const [{ tab, secrets, call }, { kind, click }] = [job, request];
+  const { tab, secrets, call } = job;
+  const { kind, click } = request;
   const origin = await (await tab.frames())[0]!.run(ownOrigin);
   const slot = await job.vault.openPageSlot(origin, request.name, kind);
   return tab.devTools.holdingConsole(async () => {

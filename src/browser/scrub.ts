@@ -43,7 +43,8 @@ export async function scrub(tab: Tab, secrets: Secrets): Promise<void> {
         [nodes.inputValue, nodes.textValue].flatMap(({ index, value }) => index.filter((_, at) => masked[value[at]!])),
       );
       for (const [index, node] of nodes.backendNodeId.entries()) {
-        const [text, pairs] = [masked[nodes.nodeValue[index]!], nodes.attributes[index]!];
+        const text = masked[nodes.nodeValue[index]!];
+        const pairs = nodes.attributes[index]!;
         const attributes = pairs.flatMap((value, at): [string, string][] =>
           at % 2 === 1 && masked[value] && !isStructure(strings[pairs[at - 1]!]!, masked[value])
             ? [[strings[pairs[at - 1]!]!, masked[value]]]

@@ -144,7 +144,8 @@ export class Tab {
         { depth: -1, pierce: true },
         session,
       );
-      const [closedRoots, nodes] = [new Map<string, number[]>(), [[root, topId]] as [DomNode, string][]];
+      const closedRoots = new Map<string, number[]>();
+      const nodes: [DomNode, string][] = [[root, topId]];
       for (const [node, frameId] of nodes) {
         const roots = cached(closedRoots, frameId, () => []);
         if (node.shadowRootType === "closed") roots.push(node.backendNodeId);
@@ -174,7 +175,8 @@ export async function allTabs(browsers: Iterable<DevTools>): Promise<Tab[]> {
 
 /** The tabs that `site` fits best: by their whole address, else their host and port, their host, or their domain. */
 export async function tabsAt(browsers: Iterable<DevTools>, site: string): Promise<Tab[]> {
-  const [wanted, tabs] = [parseAddress(site), await allTabs(browsers)];
+  const wanted = parseAddress(site);
+  const tabs = await allTabs(browsers);
   const rankOf = ({ target: { url } }: Tab): number => {
     const { host, port } = parseAddress(url);
     const tests = [

@@ -21,7 +21,8 @@ export async function main({ for: duration = "10m" }: OptionsOf<"allow">, [text]
     else console.log("Nothing is allowed just now.");
     return 0;
   }
-  const [globs, milliseconds] = [parseNames(text, { restricts: false }), parseDuration(duration)];
+  const globs = parseNames(text, { restricts: false });
+  const milliseconds = parseDuration(duration);
   if (!milliseconds) throw invalid("--for takes a time such as 90s, 10m or 2h.");
   if (!process.stdin.isTTY)
     throw invalid("allow needs a terminal, since it is for a person.", "Run it in one yourself.");

@@ -56,7 +56,8 @@ function launchEnvironment({ settings, programs, grants }: App): Record<string, 
 /** Starts the tested version of a browser's server behind ours. Hosts strip the PATH that would find it and the browser. */
 function withBrowser({ command, args, env }: Launch, kind: string, { programs, settings }: App): Launch {
   if (!Object.hasOwn(SERVERS, kind)) throw invalid(`--browser takes ${Object.keys(SERVERS).join(" or ")}.`);
-  const [npx, browser] = [programs.find("npx"), findBrowser(programs, settings.env.PASS_MCP_BROWSER_PROGRAM)];
+  const npx = programs.find("npx");
+  const browser = findBrowser(programs, settings.env.PASS_MCP_BROWSER_PROGRAM);
   if (!npx || !browser)
     throw misconfigured(
       `${npx ? "No Chrome or Chromium" : "No npx"} was found.`,

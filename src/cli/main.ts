@@ -47,7 +47,8 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 function fail(thrown: unknown): number {
-  const [{ code }, { cause, fix }] = [toPassError(thrown), problemOf(thrown)];
+  const { code } = toPassError(thrown);
+  const { cause, fix } = problemOf(thrown);
   console.error(`unix-pass-mcp: ${cause} ${fix}`.trimEnd());
   if (code === "cancelled") return 130;
   return code === "invalid_argument" || code === "store_misconfigured" ? 2 : 1;

@@ -77,10 +77,8 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   ];
   const env: NodeJS.ProcessEnv = {};
   const secrets = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
-    const [filler, fromEntries] = [
-      await Filler.open(app.vault.reach("uses", call), references, [program]),
-      new Map<string, boolean>(),
-    ];
+    const filler = await Filler.open(app.vault.reach("uses", call), references, [program]);
+    const fromEntries = new Map<string, boolean>();
     for (const source of sources) {
       const variables = "name" in source ? filler.variablesIn(source) : source.variables;
       for (const variable of Object.keys(variables)) fromEntries.set(variable, "name" in source);

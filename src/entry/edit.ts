@@ -94,7 +94,8 @@ function wouldBreak(what: string): PassError {
 function setField(body: Body, key: string, given: string): Body {
   const [old] = fieldsNamed(body, key);
   const start = old?.start ?? endOfFields(body);
-  const [spelling, value] = [old?.key ?? key, given.includes("\n") ? given.replaceAll("\r\n", "\n").trim() : given];
+  const spelling = old?.key ?? key;
+  const value = given.includes("\n") ? given.replaceAll("\r\n", "\n").trim() : given;
   const plain = `${spelling}: ${value.includes("\n") ? `|\n${value}`.replaceAll("\n", "\n  ") : value}`;
   const text = start > body.yamlMarker ? dump({ [spelling]: value }, { lineWidth: -1 }).replace(/\n$/, "") : plain;
   const edited = old ? replace(body, old, text) : insert(body, start, text);
@@ -141,7 +142,8 @@ function setPassword(body: Body, value: string): Body {
 export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
   let body = parseBody(bytes);
   if (edit.password !== undefined) body = setPassword(body, edit.password);
-  const [meant, ownKey] = [password(body, lossyText), fold(body.passwordField?.key ?? "")];
+  const meant = password(body, lossyText);
+  const ownKey = fold(body.passwordField?.key ?? "");
   for (const key of edit.unset ?? []) body = remove(body, meansSeed(key) ? seedSpans(body) : fieldsNamed(body, key));
   for (const [key, value] of Object.entries(edit.set ?? {})) {
     if (fold(key) === "password" && fieldsNamed(body, key).length === 0) {

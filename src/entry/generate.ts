@@ -83,7 +83,8 @@ class Passwords {
   /** For each group, the ways that start with one given character of it. Last comes the sum for all characters. */
   private countsByNext(length: number, met: bigint): bigint[] {
     return cached(this.counts, `${length} ${met}`, () => {
-      const [runs, each] = [this.runs(length), [] as bigint[]];
+      const runs = this.runs(length);
+      const each: bigint[] = [];
       this.steps += runs.length * this.groups.length;
       if (this.steps > MAX_STEPS) throw tooLarge("The rules are too intricate for that length.", "Give fewer rules.");
       let total = 0n;
@@ -121,7 +122,8 @@ function lengthsOf({ rules: { minLength, maxLength }, length, usualLength }: Rec
  * is the logarithm of their number, rounded down.
  */
 export function generatePassword(recipe: Recipe): { value: string; bits: number } {
-  const [alphabet, { required, maxRun }] = [alphabetOf(recipe), recipe.rules];
+  const alphabet = alphabetOf(recipe);
+  const { required, maxRun } = recipe.rules;
   const classes = CLASSES.map((kind) => alphabet.filter((char) => kind.test(char))).filter((set) => set.length > 0);
   const choices = [[...required, ...classes], required].map((sets) => new Passwords(alphabet, sets, maxRun));
   for (const length of lengthsOf(recipe)) {

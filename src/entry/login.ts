@@ -53,7 +53,8 @@ function titleTest(host: string): (text: string) => boolean {
 /** The host that a name alone stands for. Outer folders only group, so the innermost counts. */
 function readName(parts: string[], user: string | undefined): Pick<Login, "sites" | "unclear"> {
   const folders = parts.map(siteInName);
-  const [leaf, folder] = [folders.pop(), folders.findLast(Boolean)];
+  const leaf = folders.pop();
+  const folder = folders.findLast(Boolean);
   if (!leaf || !folder || isBelow(`.${leaf.host}`, folder.host))
     return { sites: [leaf ?? folder ?? []].flat(), unclear: [] };
   // Below a host, a file such as john.dev is a user, unless a field names another one.
@@ -72,7 +73,9 @@ function userInName(path: string[], sites: Site[]): string | undefined {
 
 /** With no body, what the name says by itself. */
 export function loginOf(name: string, body: Body | undefined): Login {
-  const [parts, urls, [user]] = [partsOf(name), urlsIn(valuesOf(body, SITE_FIELDS)), valuesOf(body, USERNAME_FIELDS)];
+  const parts = partsOf(name);
+  const urls = urlsIn(valuesOf(body, SITE_FIELDS));
+  const [user] = valuesOf(body, USERNAME_FIELDS);
   const told = urls.length > 0 ? urls.flatMap((url) => siteInUrl(url) ?? []) : mentionedSites(parts, body);
   const isAgreed = ({ host }: Site): boolean => told.some((site) => domainOf(site.host) === domainOf(host));
   let { sites, unclear } = readName(parts, user);

@@ -70,10 +70,8 @@ export function chooseSide<Value>(base: Value, local: Value, remote: Value, rule
 
 function mergeParts(bodies: Record<"base" | Side, Body>, rules: MergeRules): Buffer | undefined {
   const pieces = { local: piecesOf(bodies.local), remote: piecesOf(bodies.remote) };
-  const [base, texts] = [
-    partsOf(piecesOf(bodies.base)),
-    { local: partsOf(pieces.local), remote: partsOf(pieces.remote) },
-  ];
+  const base = partsOf(piecesOf(bodies.base));
+  const texts = { local: partsOf(pieces.local), remote: partsOf(pieces.remote) };
   const chosen = new Map<string, Side>();
   for (const part of new Set([NOTES, ...base.keys(), ...texts.local.keys(), ...texts.remote.keys()])) {
     const side = chooseSide(base.get(part), texts.local.get(part), texts.remote.get(part), rules);

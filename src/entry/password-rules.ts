@@ -47,13 +47,12 @@ function charactersOf(list: string): string[] {
 export function parseRules(...texts: string[]): PasswordRules {
   const rules: PasswordRules = { minLength: 1, maxLength: Infinity, maxRun: Infinity, required: [], allowed: [] };
   for (const text of texts.map((each) => each.trim())) {
-    const [found, allowed] = [[...text.matchAll(RULE)], new Set<string>()];
+    const found = [...text.matchAll(RULE)];
+    const allowed = new Set<string>();
     if (found.map(([rule]) => rule).join("") !== text) malformed();
     for (const [, written, value = ""] of found) {
-      const [key, number] = [
-        written!.toLowerCase(),
-        (): number => (/^\s*\d+\s*$/.test(value) ? Number(value) : malformed()),
-      ];
+      const key = written!.toLowerCase();
+      const number = (): number => (/^\s*\d+\s*$/.test(value) ? Number(value) : malformed());
       if (key === "minlength") rules.minLength = Math.max(rules.minLength, number());
       else if (key === "maxlength") rules.maxLength = Math.min(rules.maxLength, number());
       else if (key === "max-consecutive") rules.maxRun = Math.min(rules.maxRun, number());

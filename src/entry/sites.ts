@@ -106,7 +106,8 @@ export function fitOf(site: Site, address: Site): Fit {
 /** The best fit of any of these sites, and a number that is higher for a closer one. */
 export function bestFit(sites: Site[], address: Site): { fit: Fit; closeness: number } {
   const rated = sites.map((site) => {
-    const [fit, base] = [fitOf(site, address), withoutSignInLabels(site.host)];
+    const fit = fitOf(site, address);
+    const base = withoutSignInLabels(site.host);
     const ranks = [fit === "own", base.split(".").length, site.port !== undefined, site.host === address.host];
     return { fit, closeness: fit === "none" ? 0 : ranks.reduce<number>((sum, rank) => sum * 256 + Number(rank), 0) };
   });

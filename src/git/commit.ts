@@ -71,9 +71,11 @@ async function mayCommitIndex(repository: Repository, { head, options }: State, 
 
 /** Commits these paths and no others. Gives the cause if git did not report success. */
 export async function commitPaths(repository: Repository, state: State, commit: Commit): Promise<string | undefined> {
-  const [written, removed] = [commit.written.map(state.spell), commit.removed.map(state.spell)];
+  const written = commit.written.map(state.spell);
+  const removed = commit.removed.map(state.spell);
   const isNew = (path: string): boolean => state.blobAt(path) === undefined;
-  const [all, added] = [[...removed, ...written], written.filter(isNew)];
+  const all = [...removed, ...written];
+  const added = written.filter(isNew);
   const run = async (args: string[], paths: string[], signs = false): Promise<string | undefined> => {
     if (paths.length === 0) return undefined;
     const options = { input: `${paths.join("\0")}\0`, seconds: secondsFor(repository, paths.length, { signs }) };

@@ -39,7 +39,8 @@ export async function log(repository: Repository, selection: string[]): Promise<
 /** Reads one line of git's raw format: a colon for each parent, the modes, the blobs, a status, and then the paths. */
 function fileChange(line: string, nextPath: () => string): FileChange {
   const [, colons, rest] = /^\n*(:+)(.*)$/s.exec(line)!;
-  const [parents, words] = [colons!.length, rest!.split(" ")];
+  const parents = colons!.length;
+  const words = rest!.split(" ");
   const entry = (side: number): TreeEntry | undefined =>
     words[side] === "000000" ? undefined : { mode: words[side]!, blob: words[parents + 1 + side]! };
   const from = parents === 1 && words.at(-1)!.startsWith("R") ? { from: nextPath() } : {};
@@ -82,7 +83,9 @@ export async function readBlobs(
   take: (blob: string, bytes: Buffer) => void,
 ): Promise<void> {
   if (blobs.length === 0) return;
-  let [chunks, size, needed] = [[] as Buffer[], 0, 0];
+  let chunks: Buffer[] = [];
+  let size = 0;
+  let needed = 0;
   let failure: unknown;
   const onOutput = (stream: string, chunk: Buffer): void => {
     if (stream !== "stdout" || failure) return;

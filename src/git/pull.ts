@@ -37,7 +37,8 @@ export async function checkSigned(repository: Repository, commit: string): Promi
 
 /** Untracked and ignored files that these paths would destroy, also where a file and a folder want the same name. */
 export async function untrackedInTheWay(repository: Repository, paths: string[]): Promise<string[]> {
-  const [files, needed] = [new Set(paths), new Set(paths.flatMap(upFrom))];
+  const files = new Set(paths);
+  const needed = new Set(paths.flatMap(upFrom));
   const untracked = splitNul(await repository.run(["ls-files", "--others", "-z"])).map((path) =>
     path.replace(/\/$/, ""),
   );
@@ -63,7 +64,8 @@ export async function replay(
   const run = async (args: string[], options = {}): Promise<string> =>
     (await repository.run(args, { env, ...SLOW, ...options })).trim();
   await run([...READ_TREE, target]);
-  let [tip, tree] = [target, await run(["write-tree"])];
+  let tip = target;
+  let tree = await run(["write-tree"]);
   const commit = async (edits: TreeEdits, message: string, author?: Commit["author"]): Promise<void> => {
     const lines = [...edits].map(([path, entry]) => `${entry?.mode ?? 0} ${entry?.blob ?? tip}\t${path}\0`);
     await run(["update-index", "-z", "--index-info"], { input: lines.join("") });

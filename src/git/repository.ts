@@ -115,7 +115,9 @@ export class Repository {
   }
 
   private async runFenced({ input = "", ...job }: Job, cwd: string): Promise<Outcome> {
-    const [inputPath, pidPath, started] = [join(cwd, FENCE_FILES.input), join(cwd, FENCE_FILES.pid), Date.now()];
+    const inputPath = join(cwd, FENCE_FILES.input);
+    const pidPath = join(cwd, FENCE_FILES.pid);
+    const started = Date.now();
     writeFileSync(inputPath, input);
     const onStart = (pid: number): void => {
       try {

@@ -59,7 +59,8 @@ export async function stateOf(
   willAdd = false,
 ): Promise<State | undefined> {
   if (!repository.programs.find("git")) return undefined;
-  const [options, isMac] = [once(() => optionsOf(repository)), process.platform === "darwin"];
+  const options = once(() => optionsOf(repository));
+  const isMac = process.platform === "darwin";
   const [objects, located, composes] = await Promise.all([
     objectsOf(repository, paths),
     repository.try(["rev-parse", ...LOCATED, "--symbolic-full-name", "HEAD"]),

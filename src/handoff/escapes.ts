@@ -56,7 +56,8 @@ export class EscapeReader {
     if (char === undefined) this.ranOut = true;
 
     if (depth === 0 || (char !== "\\" && char !== "%" && char !== "&")) return char ? add([], char, at + 1) : [];
-    const [key, before] = [at * (DEPTH + 1) + depth, this.ranOut];
+    const key = at * (DEPTH + 1) + depth;
+    const before = this.ranOut;
     let found = this.known.get(key);
     if (!found) {
       this.ranOut = false;

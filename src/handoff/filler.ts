@@ -93,7 +93,8 @@ export class Filler {
   }
 
   private valueOf(reference: Reference): string {
-    const [value, { name, part }] = [this.read(reference), reference];
+    const value = this.read(reference);
+    const { name, part } = reference;
     this.note(value, typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field)));
     // Line 1 of a document, such as a lone brace, is no password.
     const password = part === "body" ? this.opened.get(name)!("password") : "";

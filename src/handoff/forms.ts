@@ -20,7 +20,8 @@ function base64Core(bytes: Buffer, shift: number, alphabet: "base64" | "base64ur
 }
 
 export function formsOf(value: string, isWord: boolean): Form[] {
-  const [bytes, wide] = [Buffer.from(value), Buffer.from(value, "utf16le")];
+  const bytes = Buffer.from(value);
+  const wide = Buffer.from(value, "utf16le");
   const texts = [bytes.toString("latin1"), ...(/^[\0-\xff]*$/.test(value) ? [value] : [])];
   for (const each of [wide, Buffer.from(wide).swap16()]) texts.push(each.toString("latin1").replace(/^\0|\0$/, ""));
   const inners = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(bytes.toString())];

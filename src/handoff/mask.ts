@@ -28,7 +28,8 @@ export class Secrets {
   /** A public value, such as a user's name, is masked only where it stands alone. */
   add(given: string, { isPublic = false } = {}): void {
     // Servers and shells trim what they are given, and what is left is still the secret.
-    const [value, key] = [given.trim(), `${isPublic} ${given.trim()}`];
+    const value = given.trim();
+    const key = `${isPublic} ${given.trim()}`;
     if (value === "" || this.values.has(key)) return;
     this.values.add(key);
     for (const form of formsOf(value, isPublic || value.length < SHORTEST_IN_WORDS)) {
@@ -79,9 +80,11 @@ export class Masker {
   }
 
   private scan(chunk: Buffer, isFinal: boolean): Buffer {
-    const [bytes, secrets] = [this.held.length > 0 ? Buffer.concat([this.held, chunk]) : chunk, this.secrets];
+    const bytes = this.held.length > 0 ? Buffer.concat([this.held, chunk]) : chunk;
+    const secrets = this.secrets;
     const text = bytes.toString("latin1");
-    const [search, output] = [secrets.searchIn(text), [] as Buffer[]];
+    const search = secrets.searchIn(text);
+    const output: Buffer[] = [];
     let at = text.length;
     for (const start of secrets.starts.in(bytes, text, this.scanned, isFinal)) {
       const end = search.endFrom(start);

@@ -69,10 +69,8 @@ export class Tokens {
   }
 
   private async fetch({ vault, open, secrets, call }: Means): Promise<{ token: string; until: number }> {
-    const [{ token_url: url, client_id, client_secret, refresh_token, scope, client_auth }, since] = [
-      this.oauth,
-      Date.now(),
-    ];
+    const { token_url: url, client_id, client_secret, refresh_token, scope, client_auth } = this.oauth;
+    const since = Date.now();
     // The server may replace the refresh token, and then the old one is dead.
     const slot = refresh_token && (await openPart(vault, refresh_token, true));
     const filler = await open();
@@ -90,10 +88,8 @@ export class Tokens {
       "content-type": "application/x-www-form-urlencoded",
       ...(isBasic && { authorization: basicAuthorization(ENCODINGS.url(id!), ENCODINGS.url(secret), filler) }),
     };
-    const [capture, body] = [
-      new Capture(secrets, true),
-      new URLSearchParams(form as Record<string, string>).toString(),
-    ];
+    const capture = new Capture(secrets, true);
+    const body = new URLSearchParams(form as Record<string, string>).toString();
     const { status } = await this.client.send(
       { url, method: "POST", headers, body },
       this.route,

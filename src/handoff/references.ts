@@ -60,10 +60,8 @@ function isInUserInfo(pieces: string[], index: number): boolean {
       .slice(from, to)
       .map((piece, at) => ((from + at) % 2 ? "x" : piece))
       .join("");
-  const [before, after] = [
-    around(Math.max(0, index - 5), index).slice(-CONTEXT),
-    around(index + 1, index + 6).slice(0, CONTEXT),
-  ];
+  const before = around(Math.max(0, index - 5), index).slice(-CONTEXT);
+  const after = around(index + 1, index + 6).slice(0, CONTEXT);
   return /[a-z\d]:\/\/[^\s/?#@"';]*$/i.test(before) && /^[^\s/?#@"';]*@/.test(after);
 }
 

@@ -55,7 +55,8 @@ function jsonOf(value: JsonTemplate, filler: Filler): string {
 
 /** The grant's keys win. The model's own text is kept where it can be, since parsing would round its large numbers. */
 function merged(body: string, own: Record<string, JsonTemplate>, filler: Filler): string {
-  const [all, taken] = [Object.entries(objectIn(body)), Object.keys(own).map(fold)];
+  const all = Object.entries(objectIn(body));
+  const taken = Object.keys(own).map(fold);
   const others = all.filter(([key]) => !taken.includes(fold(key)));
   const start = (others.length === all.length ? body.trimEnd() : JSON.stringify(Object.fromEntries(others))).slice(
     0,
@@ -94,7 +95,8 @@ export function prepareRequest(grant: HttpGrant, request: HttpRequest): (filler:
   const url = urlUnder(grant.base_url.url, request.path);
   checkAllowed(grant, request, method, url);
   return (filler) => {
-    const [{ basic, json }, inPath] = [grant, [...grant.base_url.references]];
+    const { basic, json } = grant;
+    const inPath = [...grant.base_url.references];
     // The base comes first, so a mark that the model wrote finds no reference left. A path may hold a colon, as tokens do.
     const path = url.pathname.replaceAll(SECRET_IN_URL, (mark) =>
       inPath[0] ? filler.fill([inPath.shift()!], "url").replaceAll("%3A", ":") : mark,

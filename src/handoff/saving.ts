@@ -83,7 +83,8 @@ export class Saving {
 
   /** Gives the answer as the model may see it. One that cannot be saved from is withheld, since the key may be in it. */
   async take(capture: Capture, call: Call, headers = ""): Promise<{ text: string; change: string }> {
-    const [{ from, to }, { raw, isWhole, secrets }] = [this.order, capture];
+    const { from, to } = this.order;
+    const { raw, isWhole, secrets } = capture;
     const { value = "", rest = "" } = (isWhole && isText(raw) && pointedAt(raw.toString(), from)) || {};
     // It must come through the masking whole: a value that is part of a granted one does not.
     const holdsSecret =

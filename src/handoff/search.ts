@@ -49,11 +49,14 @@ export class Search {
 
   /** Each way is a byte of the form and a place in the text. */
   private endOf(form: Form, start: number): number {
-    const [{ reader, text, triedFrom }, wanted, ways] = [this, form.bytes, [[0, start]] as [number, number][]];
+    const { reader, text, triedFrom } = this;
+    const wanted = form.bytes;
+    const ways: [number, number][] = [[0, start]];
     let furthest = 0;
     const goOn = (index: number, at: number): void => {
       if (at - triedFrom > WIDEST_BYTE * (index + 2)) return;
-      const [tried, key] = [cached(this.tried, form, () => new Set()), (at - triedFrom) * (wanted.length + 1) + index];
+      const tried = cached(this.tried, form, () => new Set());
+      const key = (at - triedFrom) * (wanted.length + 1) + index;
       if (!tried.has(key)) ways.push([index, at]);
       tried.add(key);
     };

@@ -75,11 +75,9 @@ export class Sender {
           ),
       );
     const send = async (refused?: string): Promise<[Pick<HttpResponse, "status" | "headers">, Capture]> => {
-      const [outgoing, bearer, capture] = [
-        complete(filler),
-        await tokens?.get(use, refused),
-        new Capture(filler.secrets, Boolean(saving)),
-      ];
+      const outgoing = complete(filler);
+      const bearer = await tokens?.get(use, refused);
+      const capture = new Capture(filler.secrets, Boolean(saving));
       if (bearer) outgoing.headers.authorization = `Bearer ${bearer.token}`;
       const head = await this.client.send(outgoing, route, capture, call);
       return head.status === 401 && bearer?.isNew === false && !refused ? send(bearer.token) : [head, capture];
@@ -110,11 +108,9 @@ export class Sender {
     call: Call,
   ): Promise<Use> {
     if (grant.save && save) throw notGranted("This grant saves its answer itself, and takes no `save`.");
-    const [vault, references, destinations] = [
-      this.vault.reach("uses", call),
-      referencesOf(grant),
-      destinationsOf(grant),
-    ];
+    const vault = this.vault.reach("uses", call);
+    const references = referencesOf(grant);
+    const destinations = destinationsOf(grant);
     const order =
       grant.save ?? (save && { from: save.from, to: parseReference(save.to.replace(/^(pass:\/\/)?/, "pass://")) });
     if (order) this.vault.gates.check("write");

@@ -37,7 +37,8 @@ function jsonSchema(schema: z.ZodObject, io: "input" | "output"): Listing["input
 }
 
 export function listing(tool: Tool): Listing {
-  const [{ name, title, description, effect, schema, output }, sensitive] = [tool, holdsSecret(tool, tool.output)];
+  const { name, title, description, effect, schema, output } = tool;
+  const sensitive = holdsSecret(tool, tool.output);
   const added = { warnings: texts.optional(), ...(sensitive && { sensitive: yesNo.optional() }) };
   return {
     name,

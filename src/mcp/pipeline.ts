@@ -89,7 +89,8 @@ export async function callTool(
   const known = Object.fromEntries(Object.entries(given).filter(([key]) => Object.hasOwn(tool.input, key)));
   const record = { ...newRecord(client.slice(0, 100)), ...recordOf(app, tool, known) };
   const call: Call = { ...request, record, warn: (message) => void warnings.push(message) };
-  const [{ vault, grants, browser }, { effect }] = [app, tool];
+  const { vault, grants, browser } = app;
+  const { effect } = tool;
   const { gate } = EFFECTS[effect];
   let result: Result;
   let answer: CallToolResult;

@@ -60,7 +60,8 @@ export function serve(app: App): void {
   // Left alone, V8 lets a long search double the heap with garbage, and every child is forked from that. A browser's
   // large messages would then wait for the collector.
   if (!app.browser) setImmediate(() => setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=20"));
-  const [requests, admission] = [new Requests(), new Admission()];
+  const requests = new Requests();
+  const admission = new Admission();
   const handle = serveStdio(() => createServer(app, requests, admission), { transport: stdioTransport() });
   const stop = (): void => void handle.close().finally(() => process.stdin.destroy());
   for (const signal of STOP_SIGNALS) process.on(signal, stop);

@@ -13,7 +13,8 @@ const ID = String.raw`"id"\s*:\s*(-?\d+|"[^"\\]*")`;
 
 /** The answer to a request of which only both ends were kept. Clients write its own keys before or after its parameters. */
 function refusal(ends: Buffer): object {
-  const [start, end] = [ends.toString("utf8", 0, EDGE_BYTES), ends.toString("utf8", EDGE_BYTES)];
+  const start = ends.toString("utf8", 0, EDGE_BYTES);
+  const end = ends.toString("utf8", EDGE_BYTES);
   const [, id = "null"] =
     new RegExp(`^[^{]*\\{[^{]*?${ID}`).exec(start) ?? new RegExp(`${ID}[^{}]*\\}\\s*$`).exec(end) ?? [];
   const error = tooLarge("The request is larger than 9 MiB.", "Send less.");

@@ -70,10 +70,12 @@ export class Approvals {
 
   /** Returns once the person has approved all of the wish that needs it, now or earlier. */
   async toOpen(wish: Wish, call: Call): Promise<void> {
-    const [{ digest, sight, place }, [name = ""]] = [wish, wish.names];
+    const { digest, sight, place } = wish;
+    const [name = ""] = wish.names;
     const concerns = this.concernsOf(wish, call);
     if (concerns.length === 0) return;
-    const [names, sees] = [concerns[0]!.names, concerns[0]!.kind === "see"];
+    const names = concerns[0]!.names;
+    const sees = concerns[0]!.kind === "see";
     const question = {
       ...questionFor(call.record.client, concerns, this.originsOf(names)),
       key: !sees ? `use ${name} ${place!.address}` : digest ? `see ${name}` : sight!,
@@ -88,7 +90,8 @@ export class Approvals {
     await this.person.ask(question, call, (answer) => {
       const isOnce = answer === "once";
       const sights = !sees ? [] : !isOnce ? Object.keys(SIGHTS) : sight === "login" ? SIGN_IN.sights : [];
-      const [from, covers] = [Date.now(), [...sights, ...(place ? [place.address] : [])]];
+      const from = Date.now();
+      const covers = [...sights, ...(place ? [place.address] : [])];
       if (digest)
         this.standing.push({
           name,

@@ -31,7 +31,8 @@ function rotate(log: string): void {
 
 /** A full disk can cut a line short, which must not spoil the next. */
 function endsInTornLine(descriptor: number): boolean {
-  const [{ size }, last] = [fs.fstatSync(descriptor), Buffer.alloc(1)];
+  const { size } = fs.fstatSync(descriptor);
+  const last = Buffer.alloc(1);
   return size > 0 && fs.readSync(descriptor, last, 0, 1, size - 1) === 1 && last.toString() !== "\n";
 }
 

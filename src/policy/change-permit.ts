@@ -75,7 +75,8 @@ export class ChangePermit {
 
   /** Throws if the step is never allowed. */
   check(intent: Intent): void {
-    const [{ kind, name, from = name, fields = [] }, { scope, levels, gates }] = [intent, this.rules];
+    const { kind, name, from = name, fields = [] } = intent;
+    const { scope, levels, gates } = this.rules;
     gates.check(GATES[kind]);
     if (isOfFolder(intent)) return void scope.checkFolder(name);
     for (const each of [from, name]) scope.check(each);

@@ -72,7 +72,8 @@ export class Person {
   /** Undefined if there is no way to ask. A dialog comes first, since a host may answer a form without a person. */
   private async put(question: Question, call: Call): Promise<{ by: string; answer: Answer } | undefined> {
     try {
-      const [{ programs }, { title, forTenMinutes }] = [this, question];
+      const { programs } = this;
+      const { title, forTenMinutes } = question;
       const lines = [...question.lines, ...(forTenMinutes ? ["", `For 10 minutes, it could ${forTenMinutes}.`] : [])];
       if (dialogProgram(programs))
         return { by: "dialog", answer: await askToApprove(programs, { title, lines }, Boolean(forTenMinutes), call) };

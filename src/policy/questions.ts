@@ -111,7 +111,8 @@ export function questionFor(
 
 /** How the person can make a call's change with `pass`. */
 export function withPass({ action, name, dst }: CallRecord): string {
-  const [entry, target] = [shellWord(name ?? ""), shellWord(String(dst))];
+  const entry = shellWord(name ?? "");
+  const target = shellWord(String(dst));
   if (action === "mv" || action === "cp") return `\`pass ${action} -- ${entry} ${target}\``;
   if (action === "init" || action === "reencrypt") return `\`pass init${name ? ` -p ${entry}` : ""} KEY...\``;
   if (action === "git_pull") return "`pass git pull --rebase`";

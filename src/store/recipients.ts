@@ -88,7 +88,8 @@ export class Recipients {
   async drift(message: Buffer, folder: string): Promise<{ extra: string[]; missing: string[] } | undefined> {
     const wanted = await this.keysFor(await this.of(folder));
     const { keyIds, hidesSome } = this.cipher.readersOf(message);
-    const [extra, missing] = [keyIds.filter((id) => !wanted.includes(id)), wanted.filter((id) => !keyIds.includes(id))];
+    const extra = keyIds.filter((id) => !wanted.includes(id));
+    const missing = wanted.filter((id) => !keyIds.includes(id));
     return hidesSome ? undefined : { extra, missing };
   }
 

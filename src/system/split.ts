@@ -10,7 +10,8 @@ export function splitter(
   take: (message: Buffer, isWhole: boolean) => void,
   maxBytes = Number.POSITIVE_INFINITY,
 ): (chunk: Buffer) => void {
-  let [pieces, size] = [[] as Buffer[], 0];
+  let pieces: Buffer[] = [];
+  let size = 0;
   return (chunk) => {
     for (let at = 0; at < chunk.length; ) {
       const end = chunk.indexOf(separator.charCodeAt(0), at) + 1;

@@ -53,7 +53,8 @@ function dialogLines(
 
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
 export async function askSecret(context: Context, request: Request): Gives<typeof Asked> {
-  const [{ store, machine }, { field, force }] = [context, request];
+  const { store, machine } = context;
+  const { field, force } = request;
   // Not awaited yet, so that gpg answers while the change is tried.
   const others = store.recipients(context.call).othersIn(folderOf(resolveEntry(context, request.name)));
   others.catch(() => {});

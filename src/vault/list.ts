@@ -39,7 +39,9 @@ export function hasEntry(context: Context, given: string): boolean {
 
 /** A folder that the scope shows nothing of is refused alike, whether it exists, is missing or is a link. */
 export async function walkFolder(context: Context, given: string): Promise<Contents & { folder: string }> {
-  const [{ files }, { scope }, name] = [context.store, context.policy, checkFolderName(given)];
+  const { files } = context.store;
+  const { scope } = context.policy;
+  const name = checkFolderName(given);
   files.requireRoot();
   if (name === "") return { ...(await walk(files, "", context.call)), folder: "" };
   try {

@@ -24,7 +24,8 @@ export interface Candidate extends Facts {
 
 async function examine({ store, policy, call }: Context, name: EntryName, address: Site): Promise<Candidate> {
   const { bestFit } = await import("../entry/login.ts");
-  const [permit, file] = [policy.permitInspect(name), store.files.entry(name)];
+  const permit = policy.permitInspect(name);
+  const file = store.files.entry(name);
   const outline = await store.open(permit, file, call);
   const login = await outline.login();
   return { ...login, ...bestFit(login.sites, address), name, digest: sha256(file.bytes), outline };
@@ -45,7 +46,8 @@ function severalFit(names: string[]): PassError {
 
 async function searchFor(context: Context, address: Site, username: string | undefined): Promise<Candidate> {
   const { candidatesFor } = await import("../entry/login.ts");
-  const [opened, failures] = [[] as Candidate[], [] as PassError[]];
+  const opened: Candidate[] = [];
+  const failures: PassError[] = [];
   const isWanted = (each: Candidate): boolean => username === undefined || (each.username ?? username) === username;
   for (const names of candidatesFor(address, await listEntries(context, ""))) {
     if (opened.some((each) => each.fit === "own" && isWanted(each))) break;

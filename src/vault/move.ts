@@ -34,7 +34,9 @@ interface Transfer {
 
 /** Where a name is both an entry and a folder, it means the entry unless it ends in a slash. */
 async function select(context: Context, given: string, takesAway: boolean): Promise<Selection> {
-  const [{ files }, { scope }, wanted] = [context.store, context.policy, checkName(checkFolderName(given))];
+  const { files } = context.store;
+  const { scope } = context.policy;
+  const wanted = checkName(checkFolderName(given));
   const entry = !given.endsWith("/") && scope.has(wanted) ? resolveEntry(context, wanted) : undefined;
   if (entry && files.hasEntry(entry)) return { name: entry, isFolder: false, entries: [entry], folders: [] };
   const found = await walkFolder(context, wanted).catch((error: unknown) => {
@@ -116,7 +118,8 @@ export async function transferEntries(context: Context, given: Transfer): Gives<
       if (isInTheWay && !given.force) throw alreadyExists(to, "Pass force=true to replace it.");
       await draft.copy(from, to, { vacates: !given.keepSource && !overwritten.has(from) });
     }
-    const [src, dst] = [source.name, source.isFolder ? transfer.dst : [...overwritten][0]!];
+    const src = source.name;
+    const dst = source.isFolder ? transfer.dst : [...overwritten][0]!;
     return { message: SUBJECTS[given.keepSource ? "copy" : "move"](src, dst), result: { src, dst, count: pairs.size } };
   });
 }

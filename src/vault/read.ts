@@ -68,7 +68,8 @@ export async function showEntry(context: Context, given: string, what: Piece): G
 
 /** Every value of that field. Of a sealed entry, only a plain user name or the origin of a URL. */
 export async function showField(context: Context, given: string, field: string): Promise<string[]> {
-  const [name, { levels }] = [resolveEntry(context, given), context.policy];
+  const name = resolveEntry(context, given);
+  const { levels } = context.policy;
   const isGuarded = levels.of(name) !== "open" && levels.isOpenField(name, field);
   const plain = isGuarded ? (await inspect(context, name)).identifying(field) : undefined;
   if (!plain) return namedValues((await openToShow(context, name, "field"))[0], field);

@@ -24,7 +24,8 @@ interface Rekeying {
 
 /** Drafts every entry that does not yet have its recipients, dot-named ones too, and gives their names. */
 async function draftReencryption(context: Context, draft: Draft, rekeying: Rekeying): Promise<string[]> {
-  const [{ files }, { folder, dropsSomeone }] = [context.store, rekeying];
+  const { files } = context.store;
+  const { folder, dropsSomeone } = rekeying;
   const found = await walk(files, folder, context.call);
   await checkWhole(context, folder, found);
   draft.requireNoArrivals(folder, found.entries);
@@ -83,13 +84,15 @@ function checkRecipients({ settings }: Context, ids: string[], folder: string): 
 
 /** One key can be named in many ways, so names that differ are compared by their keys. */
 async function dropsAny({ after }: Draft, former: string[], ids: string[]): Promise<boolean> {
-  const [gone, keys] = [former.filter((id) => !ids.includes(id)), await after.keysFor(ids)];
+  const gone = former.filter((id) => !ids.includes(id));
+  const keys = await after.keysFor(ids);
   return gone.length > 0 && !(await after.keysFor(gone).catch(() => undefined))?.every((id) => keys.includes(id));
 }
 
 /** Sets a folder's recipients and re-encrypts to them. With none, the folder goes back to those of its parent. */
 export async function setRecipients(context: Context, { gpg_ids, subfolder, force }: Request): Gives<typeof Rekeyed> {
-  const [{ store, policy }, chosen] = [context, gpg_ids.map((id) => id.trim())];
+  const { store, policy } = context;
+  const chosen = gpg_ids.map((id) => id.trim());
   const wanted = policy.scope.checkFolder(checkFolderName(subfolder));
   checkRecipients(context, chosen, wanted);
   const permit = policy.permitChange("destructive", context.call);

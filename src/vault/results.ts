@@ -10,7 +10,9 @@ export type { Gate } from "../policy/gates.ts";
 export type { Verdict } from "./checks/checks.ts";
 export { OtpCode, Transcript };
 
-const [text, yesNo, number] = [z.string(), z.boolean(), z.number()];
+const text = z.string();
+const yesNo = z.boolean();
+const number = z.number();
 const texts = z.array(text);
 
 export const Changed = z.object({ ok: yesNo, committed: yesNo, change: text, added_recipients: texts.optional() });

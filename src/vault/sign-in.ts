@@ -130,7 +130,8 @@ function passwordFor(context: Context, { rules: given = "", limits }: Renewal): 
 }
 
 async function signUp(context: Context, spot: Spot, request: Renewal): Promise<Opened> {
-  const [address, username] = [await addressOf(spot.origin), request.username ?? request.typed];
+  const address = await addressOf(spot.origin);
+  const username = request.username ?? request.typed;
   if (!username) throw invalid("A new account needs `username`.", "For one that is in the store, give its `name`.");
   const name = resolveEntry(context, request.name ?? `web/${address.host}/${username.replaceAll("/", "%2F")}`);
   const checkIsFree = (): void => {

@@ -41,7 +41,9 @@ export interface Slot {
 
 /** Tries the whole change with no value, and asks what it needs asked, so that little can fail once the value exists. */
 export async function openSlot(context: Context, request: SlotRequest): Promise<Slot> {
-  const [{ store, policy, call }, { field, mode, fix }, name] = [context, request, resolveEntry(context, request.name)];
+  const { store, policy, call } = context;
+  const { field, mode, fix } = request;
+  const name = resolveEntry(context, request.name);
   const fields = field === undefined ? [] : [field];
   checkEdit({ unset: fields });
   const permit = policy.permitChange("write", call, request.isByUser ? "user" : undefined);

@@ -8,7 +8,8 @@ import type { Gives, Undone } from "./results.ts";
 
 /** Entries that were added since keep the recipients that they were written for. */
 async function warnOfDrift({ store, call }: Context, folders: string[]): Promise<void> {
-  const [recipients, drifted] = [store.recipients(call), [] as string[]];
+  const recipients = store.recipients(call);
+  const drifted: string[] = [];
   const tops = folders.filter((folder) => !folders.some((other) => other !== folder && isWithin(other, folder)));
   for (const top of tops) {
     for await (const name of paced((await walk(store.files, top, call)).entries)) {

@@ -106,7 +106,8 @@ export async function previewEdit(context: Context, given: string, edit: Edit): 
   checkEdit(edit);
   const [body, name] = await openToShow(context, given, "all");
   const edited = parseBody(applyEdit(Buffer.from(body.raw, "latin1"), edit));
-  const [before, after] = [wholeText(body), wholeText(edited)];
+  const before = wholeText(body);
+  const after = wholeText(edited);
   const result = { name, ok: true, committed: false, simulated: true, before, after, changed: before !== after };
   return { result, fieldCount: fieldKeys(edited).length, isWritten: result.changed, hadSeed: false };
 }

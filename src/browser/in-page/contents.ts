@@ -67,7 +67,8 @@ export async function toGrey(
   const picture = await createImageBitmap(new Blob([Uint8Array.from(atob(png), (char) => char.charCodeAt(0))]));
   const [x = 0, y = 0, across = picture.width, down = picture.height] =
     place?.map((part) => Math.round(part * picture.width)) ?? [];
-  const [width, height] = [across + 40, down + 40];
+  const width = across + 40;
+  const height = down + 40;
   const canvas = new OffscreenCanvas(width, height).getContext("2d")!;
   canvas.fillStyle = "white";
   canvas.fillRect(0, 0, width, height);

@@ -41,7 +41,8 @@ export function focusedElement(page: Page, root: DocumentOrShadowRoot = document
 export function isVisible(element: Element): boolean {
   const { width, height, right, bottom } = element.getBoundingClientRect();
   const isClipped = (above: Element): boolean => {
-    const [{ overflow, clip, clipPath }, box] = [getComputedStyle(above), above.getBoundingClientRect()];
+    const { overflow, clip, clipPath } = getComputedStyle(above);
+    const box = above.getBoundingClientRect();
     const isTiny = above !== document.body && above !== document.documentElement && Math.min(box.width, box.height) < 3;
     return (
       (isTiny && overflow !== "visible") || /^rect\((\dpx,? ?){4}\)/.test(clip) || /^inset\((50|100)%\)/.test(clipPath)

@@ -20,7 +20,8 @@ interface Navigation extends Event {
 
 /** Stops a submission by GET, and one to a place that was not checked. Gives a function that ends the watch. */
 export function guard(page: Page, form: Element, { origin, targets, values }: Filling): () => void {
-  const [known, watch] = [[origin, ...targets.map((target) => new URL(target).origin)], new AbortController()];
+  const known = [origin, ...targets.map((target) => new URL(target).origin)];
+  const watch = new AbortController();
   const stopIf = (isUnsafe: boolean, event: Event): void => {
     if (!isUnsafe || event.defaultPrevented) return;
     event.preventDefault();

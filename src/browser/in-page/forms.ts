@@ -87,7 +87,8 @@ export function choose(
   count: number,
   what: string,
 ): HTMLInputElement[] | string {
-  const [focus, forms] = [focusedElement(page), [...new Set(fields.map(formAround))]];
+  const focus = focusedElement(page);
+  const forms = [...new Set(fields.map(formAround))];
   const groups = forms.map((form) => fields.filter((field) => formAround(field) === form));
   const focused = focus && focus !== document.body ? groups[forms.indexOf(formAround(focus))] : undefined;
   const fitting = (focused ? [focused] : groups).filter(({ length }) => length === count);
@@ -100,7 +101,8 @@ export function choose(
 
 export function findLogin(page: Page, { passwords, isSignIn }: Wanted): Found | string {
   const all = textFields(page);
-  const [secret, shown] = [all.filter(({ type }) => type === "password"), "a password field that shows its text"];
+  const secret = all.filter(({ type }) => type === "password");
+  const shown = "a password field that shows its text";
   if (secret.length === 0) {
     const best = Math.max(2, ...all.map(usernameScore));
     const found = isSignIn
@@ -159,7 +161,8 @@ export function survey(page: Page, wanted: Wanted): Finding {
         /submit|image/.test((it as HTMLInputElement).type),
     );
   const actions = [form.getAttribute("action"), pressed?.getAttribute("formaction")].filter((action) => action?.trim());
-  const [focus, own] = [focusedElement(page), [...found.fields, found.username] as unknown[]];
+  const focus = focusedElement(page);
+  const own = [...found.fields, found.username] as unknown[];
   const wrong = form.matches("form:not([novalidate])")
     ? Array.from(form.querySelectorAll(":is(input, select, textarea):invalid"))
     : [];

@@ -25,7 +25,9 @@ export async function backUp(
   const commitOf = new Map(commits.flatMap((commit) => commit.steps.map((step) => [step, commit])));
   const due: { file: string; step: Step; backup: Pick<Backup, "name" | "event" | "head" | "movedTo"> }[] = [];
   for await (const step of paced(steps)) {
-    const [name, old, commit] = [files.nameOf(step.path), work.staged(step, "old"), commitOf.get(step)];
+    const name = files.nameOf(step.path);
+    const old = work.staged(step, "old");
+    const commit = commitOf.get(step);
     const { head, isOnNoBranch, blobAt } = commit?.state ?? {};
     if (name && isOnNoBranch && step.after !== null)
       due.push({ file: work.staged(step, "new"), step, backup: { name, head, event: "written" } });

@@ -64,7 +64,8 @@ async function isInHead(
   const objects = state && (await objectsOf(repository, pathsIn(folder, steps)).catch(() => undefined));
   if (!objects) return undefined;
   for await (const { path, after } of paced(steps)) {
-    const [bytes, blob] = [files.read(path)?.bytes, objects.blobs.get(state.spell(relativeTo(folder, path)))];
+    const bytes = files.read(path)?.bytes;
+    const blob = objects.blobs.get(state.spell(relativeTo(folder, path)));
     if (digestOf(bytes) === after && (bytes ? !isBlob(bytes, blob) : blob)) return false;
   }
   return true;

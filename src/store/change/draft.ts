@@ -63,8 +63,10 @@ export class Draft {
     options: PasswordFacts & { mayCreate?: boolean; isForced?: boolean } = {},
   ): Promise<Edited> {
     const edit = "text" in given ? {} : given;
-    const [drafting, { mayCreate, isForced, ...generated }] = [this.#drafting, options];
-    const [{ files }, { permit }] = [drafting.parts, drafting];
+    const drafting = this.#drafting;
+    const { mayCreate, isForced, ...generated } = options;
+    const { files } = drafting.parts;
+    const { permit } = drafting;
     const fields = [...Object.keys(edit.set ?? {}), ...(edit.unset ?? [])];
     const intent = drafting.intend({ kind: "write", name, fields, ...generated });
     const old = mayCreate && !files.hasEntry(name) ? undefined : files.entry(name);
@@ -92,7 +94,8 @@ export class Draft {
    * `vacates`, it is a move.
    */
   async copy(from: EntryName, name: EntryName, { vacates = false } = {}): Promise<void> {
-    const [drafting, { files }] = [this.#drafting, this.#drafting.parts];
+    const drafting = this.#drafting;
+    const { files } = this.#drafting.parts;
     const intent = drafting.intend({ kind: "copy", from, name });
     const source = drafting.relyOn(from).bytes;
     intent.digest = digestOf(source);
@@ -144,7 +147,8 @@ export class Draft {
 
   /** Gives a new folder the list of recipients of another, with its signature. With `vacates`, it is a move. */
   async copyRecipients(from: string, folder: string, { vacates }: { vacates: boolean }): Promise<void> {
-    const [drafting, { files }] = [this.#drafting, this.#drafting.parts];
+    const drafting = this.#drafting;
+    const { files } = this.#drafting.parts;
     if (this.before.governing(from) === from) await this.before.of(from);
     this.#carried.set(folder, from);
     for (const [index, source] of files.recipientFilesIn(from).entries()) {
@@ -160,7 +164,8 @@ export class Draft {
 
   /** Sets a folder's recipients, signed if that is due. With none, the folder goes back to those of its parent. */
   async setRecipients(folder: string, ids: string[]): Promise<void> {
-    const [drafting, { files, cipher, settings }] = [this.#drafting, this.#drafting.parts];
+    const drafting = this.#drafting;
+    const { files, cipher, settings } = this.#drafting.parts;
     const [list, signature] = files.recipientFilesIn(folder);
     const put = (path: string, bytes?: Buffer): unknown =>
       Object.assign(drafting.addRecipientFile("folder", path, bytes) ?? {}, { rekeys: true });

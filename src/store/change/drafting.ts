@@ -96,7 +96,8 @@ export class Drafting {
   /** Reads an entry, which must then stay as it is. */
   relyOn(name: EntryName): Ciphertext {
     const file = this.parts.files.entry(name, MAX_FILE_BYTES);
-    const [path, digest] = [this.parts.files.pathOf(name), digestOf(file.bytes)];
+    const path = this.parts.files.pathOf(name);
+    const digest = digestOf(file.bytes);
     if ((this.expected.get(path) ?? digest) !== digest) throw changedMeanwhile(path);
     this.expected.set(path, digest);
     return file;
@@ -104,10 +105,8 @@ export class Drafting {
 
   /** Throws `NeedsPerson` in place of a prompt. */
   async decrypt(file: Ciphertext, maxBytes = MAX_FILE_BYTES, call = this.call): Promise<Buffer> {
-    const [known, leavesLock] = [
-      this.unlocked.size > 0 && this.unlocked.get(digestOf(file.bytes)),
-      this.unlocked.size < MAX_PROMPTS_OUTSIDE,
-    ];
+    const known = this.unlocked.size > 0 && this.unlocked.get(digestOf(file.bytes));
+    const leavesLock = this.unlocked.size < MAX_PROMPTS_OUTSIDE;
     if (known) return known;
     const how = { maxBytes, ...(leavesLock && { passphrase: null, neverWaits: true }) };
     return decrypt(this.parts.cipher, file, how, call).catch((error: unknown) => {

@@ -129,7 +129,8 @@ export class Lock {
     const moveIn = (name: string, to: string): unknown => unlessMissing(() => fs.renameSync(this.path(name), to));
     if (this.hasOldJournal()) {
       // Copies first, so that a kill half way leaves the old journal whole.
-      const [names, old] = [namesIn(this.path()).filter((name) => !isTicket(name)), join(folder.path, "old")];
+      const names = namesIn(this.path()).filter((name) => !isTicket(name));
+      const old = join(folder.path, "old");
       fs.mkdirSync(old);
       for (const name of names) fs.copyFileSync(this.path(name), join(old, name));
       fs.renameSync(old, join(folder.path, "lock.old"));

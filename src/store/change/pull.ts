@@ -123,7 +123,9 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
 
   const checkout = await checkOutChanges(repository, pull, work.path);
   for await (const change of paced(incoming)) {
-    const [scratch, before, name] = [join(checkout, change.path), digests.get(change.path)!, files.nameOf(change.path)];
+    const scratch = join(checkout, change.path);
+    const before = digests.get(change.path)!;
+    const name = files.nameOf(change.path);
     const isWritten = change.after !== undefined && (await isCheckedOut(repository, options, scratch, change));
     if (!isWritten && before === null) continue;
     if (name) drafting.intend({ kind: "receive", name });

@@ -85,7 +85,8 @@ export class Transactions {
     isRehearsal: boolean,
   ): Promise<Changed<Result> | undefined> {
     return this.exclusively(call, async (work) => {
-      const [drafting, landing] = [begin(work), new Landing(this.parts, work, uncancellable(call))];
+      const drafting = begin(work);
+      const landing = new Landing(this.parts, work, uncancellable(call));
       const journal: Journal = { version: 2, id: call.record.id, message: "", steps: [] };
       let commits: PendingCommit[];
       let result: Result;

@@ -55,9 +55,11 @@ function intentFor(name: EntryName, step: Step, movedTo: EntryName | undefined, 
 
 /** Brings back the very bytes, unless the folder's recipients have changed since and those bytes do not suit them. */
 async function bringBack(drafting: Drafting, intent: Intent, step: Step, scratch: string): Promise<Step> {
-  const [name, { files }] = [intent.name as EntryName, drafting.parts];
+  const name = intent.name as EntryName;
+  const { files } = drafting.parts;
   const read = (): Ciphertext => new Ciphertext(name, readFileSync(scratch), new Date());
-  const [old, folder] = [read().bytes, folderOf(name)];
+  const old = read().bytes;
+  const folder = folderOf(name);
   const isExact = drafting.after.digestFor(folder) === step.list || (await drafting.after.suits(old, folder));
   const holder = intent.from ?? name;
   const present = files.hasEntry(holder) ? drafting.relyOn(holder).bytes : old;
@@ -84,7 +86,8 @@ export async function draftUndo(drafting: Drafting, id: string | undefined): Pro
   const kindOf = (step: Step): "folder" | "copyFolder" => (step.rekeys || journal.pull ? "folder" : "copyFolder");
   for (const step of lists) drafting.permit.check({ kind: kindOf(step), name: folderOf(step.path) });
 
-  const [changed, listings] = [[] as string[], new Map()];
+  const changed: string[] = [];
+  const listings = new Map();
   for await (const { path, after } of paced([...entries, ...lists])) {
     if (onDisk(files, path, listings) !== path || files.digest(path) !== after)
       changed.push(files.nameOf(path) ?? path);
@@ -114,7 +117,8 @@ export async function draftUndo(drafting: Drafting, id: string | undefined): Pro
   );
   const touched = new Set(entries.map(({ path }) => path));
   for await (const [index, step] of paced(entries.entries())) {
-    const [intent, scratch] = [intents[index]!, oldFiles.get(step)];
+    const intent = intents[index]!;
+    const scratch = oldFiles.get(step);
     const reverse = scratch
       ? await bringBack(drafting, intent, step, scratch)
       : drafting.add(step.path, step.after, undefined);

@@ -66,7 +66,9 @@ export class WorkFolder {
    * whole after its one rename, so no power cut calls for its old file.
    */
   async stage(step: Step, file: NewFile | undefined, isAlone: boolean): Promise<void> {
-    const [fresh, old, present] = [this.staged(step, "new"), this.staged(step, "old"), this.files.absolute(step.path)];
+    const fresh = this.staged(step, "new");
+    const old = this.staged(step, "old");
+    const present = this.files.absolute(step.path);
     if (file) fs.renameSync("scratch" in file ? file.scratch : this.scratch(file.bytes, file.modified), fresh);
     step.after = digestAt(fresh);
     const stats = step.before === null ? undefined : statOf(present);

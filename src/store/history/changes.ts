@@ -57,7 +57,8 @@ export class Changes {
    * else had a part in that, a pull included.
    */
   stepsSince(version: Ciphertext, path: string): { step: Step; journal: Journal }[] | undefined {
-    const [wanted, found] = [sha256(version.bytes), [] as { step: Step; journal: Journal }[]];
+    const wanted = sha256(version.bytes);
+    const found: { step: Step; journal: Journal }[] = [];
     let at = { path, digest: this.files.digest(path) };
     const isThere = (): boolean => at.digest === wanted && at.path === this.files.pathOf(version.name);
     for (const journal of isThere() ? [] : this.newestFirst()) {

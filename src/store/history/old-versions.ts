@@ -51,7 +51,8 @@ export async function oldVersions(
     found.push({ name, keyIds, read: async () => new Ciphertext(name, held ?? (await again()), new Date()) });
   };
   for (const [folder, history] of histories) {
-    const [repository, names] = [store.repositories.at(folder, call), new Map<string, EntryName>()];
+    const repository = store.repositories.at(folder, call);
+    const names = new Map<string, EntryName>();
     for (const { path, after } of history.flatMap(({ files }) => files)) {
       const name = store.files.nameOf(inFolder(folder, path));
       if (name && after?.mode.startsWith("100") && isWanted(name)) cached(names, after.blob, () => name);

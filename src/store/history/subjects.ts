@@ -51,10 +51,8 @@ export function renamedFrom(subject: string, name: string): string[] {
   return upFrom(name).flatMap((above) => {
     const ending = [` to ${above}.`, ` to ${above}/.`].find((each) => subject.endsWith(each));
     if (!ending || !subject.startsWith("Rename ")) return [];
-    const [source, rest] = [
-      subject.slice("Rename ".length, -ending.length).replace(/\/$/, ""),
-      name.slice(above.length),
-    ];
+    const source = subject.slice("Rename ".length, -ending.length).replace(/\/$/, "");
+    const rest = name.slice(above.length);
     return [source + rest, inFolder(folderOf(source), rest.slice(1))];
   });
 }

@@ -38,14 +38,16 @@ function fileOf(name: EntryName, backup: Backup): Ciphertext {
 
 /** Its revision comes from its bytes, so it stays the same when the present version becomes a backup. */
 function localVersion(file: Ciphertext, subject: string, like: string | undefined): Version {
-  const [revision, date] = [`local-${sha256(file.bytes).slice(0, 16)}`, file.modified.toISOString()];
+  const revision = `local-${sha256(file.bytes).slice(0, 16)}`;
+  const date = file.modified.toISOString();
   const facts = { isCommit: false, keepsText: false, isOfFormerEntry: false, isPastOthersCommit: false };
   return { name: file.name, revision, date, subject, blob: blobId(file.bytes, like), ...facts, read: async () => file };
 }
 
 /** The same file twice in a row is one version, and a commit's hash names one only. */
 function withoutRepeats(versions: Version[]): Version[] {
-  const [result, revisions] = [[] as Version[], new Set<string>()];
+  const result: Version[] = [];
+  const revisions = new Set<string>();
   for (const version of versions) {
     const newer = result.at(-1);
     if (newer?.blob === version.blob && newer.isOfFormerEntry === version.isOfFormerEntry) {

@@ -48,7 +48,8 @@ export async function checkKeys(examination: Examination): Promise<string | unde
   const listed = new Set(Object.values(facts.recipientsByFolder).flat());
   let ownsOne = listed.size === 0;
   for (const id of settings.recipientOverride.length > 0 ? settings.recipientOverride : listed) {
-    const [keys, chosen] = [await keyring.publicKeys(id, call), await recipients.keysFor([id]).catch(failed)];
+    const keys = await keyring.publicKeys(id, call);
+    const chosen = await recipients.keysFor([id]).catch(failed);
     const expires = nearExpiry(keys, chosen ?? []);
     if (expires)
       report(`The key of ${quote(id)} expires on ${expires}.`, "Have its owner run `gpg --quick-set-expire`.");
