@@ -1,4 +1,5 @@
 // Bundles the server and every library that it uses into dist/.
+import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
@@ -84,11 +85,18 @@ for (const { path, text } of outputFiles) {
 }
 writeFileSync(outfile, `${BANNER}\n${readFileSync("scripts/launcher.cjs", "utf8")}`, { mode: 0o755 });
 
-// V8 would leave each function for its first call. It takes compiled code only with the flags that it was saved with.
+// V8 compiles lazily, and `--no-lazy` makes it compile every function. The flag is reset before saving, because compiled
+// code loads only under the flags that it was saved with. scripts/launcher.cjs reads this file.
+const source = readFileSync("dist/program.cjs");
 setFlagsFromString("--no-lazy");
-const program = new Script(readFileSync("dist/program.cjs", "latin1"));
+const program = new Script(source.toString("latin1"));
 setFlagsFromString("--lazy");
-writeFileSync(`dist/program.cjs.${process.version}-${process.platform}-${process.arch}`, program.createCachedData());
+const code = program.createCachedData();
+const checksum = createHash("sha256").update(source).update(code).digest();
+writeFileSync(
+  `dist/program.cjs.${process.version}-${process.platform}-${process.arch}`,
+  Buffer.concat([checksum, code]),
+);
 
 const mit = (credit) => `${credit}\n\n${/Permission is hereby.*/s.exec(readFileSync("LICENSE", "utf8"))[0].trim()}`;
 

@@ -59,6 +59,9 @@ const CARELESS_TOOLS = [
 ];
 
 const CARELESS_OPERATIONS = [
+  ["runs gpg itself", "'programs' is private", operation('store.repositories.at("", call).programs.find("gpg")')],
+  ["writes a file of its own", "'rescue' does not exist", operation("store.backups.rescue(file.bytes)")],
+  ["allows for the person", "'add' does not exist", operation("policy.allowances.add")],
   ["reads with no permit", "Expected 3-4 arguments", operation("store.open(file, call)")],
   [
     "makes its own permit",

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { World } from "./support/world.js";
@@ -52,10 +52,19 @@ test("Node takes the compiled program, and the program also runs where it does n
   const dist = world.path("dist");
   cpSync(join(ROOT, "dist"), dist, { recursive: true });
   const check = `const read = require("node:fs").readFileSync;
-    new vm.Script(read("${dist}/program.cjs", "latin1"), { cachedData: read("${dist}/${COMPILED}") }).cachedDataRejected`;
+    new vm.Script(read("${dist}/program.cjs", "latin1"), { cachedData: read("${dist}/${COMPILED}").subarray(32) }).cachedDataRejected`;
   expect(world.run(process.execPath, ["-p", check]).toString()).toBe("false\n");
   const start = (...flags) => world.run(process.execPath, [...flags, `${dist}/${name}.cjs`, "--version"]).toString();
   expect(start("--no-opt")).toBe(`${version}\n`);
+  const [text, code] = ["program.cjs", COMPILED].map((file) => readFileSync(join(dist, file)));
+  writeFileSync(
+    join(dist, "program.cjs"),
+    text.toString().replaceAll(`"${version}"`, `"${version.replace(/\d/g, "x")}"`),
+  );
+  expect(start()).toBe("x.x.x\n");
+  writeFileSync(join(dist, "program.cjs"), text);
+  writeFileSync(join(dist, COMPILED), code.fill(0, 4096, 8192));
+  expect(start()).toBe(`${version}\n`);
   rmSync(join(dist, COMPILED));
   expect(start()).toBe(`${version}\n`);
 });

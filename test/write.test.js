@@ -367,3 +367,10 @@ describe("commits", () => {
     ]);
   });
 });
+
+test("a .gpg-id that appears during a change is a conflict", async () => {
+  const world = new World({ entries: { "team/x": "pw\n" } });
+  world.wrap("gpg", `echo ${KEYS.bob.fingerprint} > "${world.store}/team/.gpg-id"`);
+  await (await world.serve(ALL_GATES)).error("conflict", "insert", { name: "team/y", password: "pw" });
+  expect(world.names()).toEqual(["team/x"]);
+});

@@ -23,7 +23,7 @@ const COMMIT = ["-c", "maintenance.auto=false", "commit", "--quiet"];
 /** git compares each path that it is given with each that it has, so with more than these, they go by the index. */
 const FEW_PATHS = 100;
 
-/** Without its third option, this would take a file that is marked skip-worktree for a removed one. */
+/** Without `--ignore-skip-worktree-entries`, git would take a file with that mark for a removed one. */
 const STAGE = ["update-index", "--add", "--remove", "--ignore-skip-worktree-entries", "-z", "--stdin"];
 
 /** The name that git gives these bytes, in a repository whose names are as long as `like`. */
@@ -41,8 +41,8 @@ export async function hasIdentity(repository: Repository): Promise<boolean> {
 }
 
 /** The usual limit is meant for one entry's worth of work. And a signature may wait for a person. */
-export function secondsFor({ programs }: Repository, files: number, { signs }: Pick<Options, "signs">): number {
-  return Math.min(MAX_SECONDS, programs.timeoutSeconds * Math.ceil((files + 1) / 50) + (signs ? PERSON_SECONDS : 0));
+export function secondsFor({ timeoutSeconds }: Repository, files: number, { signs }: Pick<Options, "signs">): number {
+  return Math.min(MAX_SECONDS, timeoutSeconds * Math.ceil((files + 1) / 50) + (signs ? PERSON_SECONDS : 0));
 }
 
 /** An editor's or a prompt's `git status` holds the index for a moment, so a held lock gets a second. */

@@ -16,7 +16,7 @@ export async function awaitOrphan(workFolder: string, repositories: Repository[]
   if (started === undefined || repositories.length === 0) return;
   const lastSeen = Math.max(started, statOf(workFolder)!.mtimeMs);
   const pid = Number(unlessMissing(() => readFileSync(join(workFolder, FENCE_FILES.pid), "utf8")));
-  const deadline = performance.now() + repositories[0]!.programs.timeoutSeconds * 1000;
+  const deadline = performance.now() + repositories[0]!.timeoutSeconds * 1000;
   while (pid > 0 && isRunning(pid)) {
     if (performance.now() > deadline) return;
     await sleep(20);

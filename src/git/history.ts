@@ -109,7 +109,7 @@ export async function readBlobs(
   const options = { input: `${blobs.join("\n")}\n`, onOutput, maxOutput: Number.POSITIVE_INFINITY };
   await repository.run(["cat-file", "--batch"], {
     ...options,
-    seconds: repository.programs.timeoutSeconds * Math.ceil(blobs.length / 1000),
+    seconds: repository.timeoutSeconds * Math.ceil(blobs.length / 1000),
   });
   if (failure) throw failure;
 }

@@ -7,7 +7,8 @@ export interface Options {
   verifiesSignatures: boolean;
   /** Newer git also takes hooks from its config. */
   hasHooks: boolean;
-  composes: boolean;
+  /** It has effect on macOS only. */
+  precomposesUnicode: boolean;
 }
 
 const KEYS = String.raw`^(pass\.signcommits|commit\.gpgsign|merge\.verifysignatures|core\.(sparsecheckout|precomposeunicode)|hook\..*)$`;
@@ -16,12 +17,12 @@ export async function optionsOf(repository: Repository): Promise<Options> {
   const pairs = linesOf(await repository.try(["config", "--get-regexp", KEYS])).map((line) => line.split(" "));
   // An option with no value is true, and the last one counts.
   const values = new Map(pairs.map(([key, value = "1"]) => [key!, value]));
-  const isOn = (key: string): boolean => /^(true|yes|on|[1-9]\d*)$/i.test(values.get(key) ?? "");
+  const isOn = (key: string): boolean => !/^(false|no|off|0*)$/i.test(values.get(key) ?? "");
   return {
     signs: isOn("pass.signcommits") || isOn("commit.gpgsign"),
     isSparse: isOn("core.sparsecheckout"),
     verifiesSignatures: isOn("merge.verifysignatures"),
     hasHooks: [...values.keys()].some((key) => key.startsWith("hook.")),
-    composes: isOn("core.precomposeunicode"),
+    precomposesUnicode: isOn("core.precomposeunicode"),
   };
 }

@@ -60,11 +60,20 @@ export function splitNul(output: string): string[] {
 /** Runs git for one call in one working tree, which is never taken for a part of a repository above it. */
 export class Repository {
   constructor(
-    readonly programs: Programs,
+    private readonly programs: Programs,
     readonly path: string,
     private readonly call: Call,
     private readonly fence?: string,
   ) {}
+
+  get hasGit(): boolean {
+    return this.programs.find("git") !== undefined;
+  }
+
+  /** The usual limit for one run of git. */
+  get timeoutSeconds(): number {
+    return this.programs.timeoutSeconds;
+  }
 
   /**
    * The same repository for commands that change it. Each starts in a change's work folder and reads its input from

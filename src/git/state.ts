@@ -1,5 +1,4 @@
 import { join, resolve } from "node:path";
-
 import { statOf } from "../system/files.ts";
 import { once } from "../system/memo.ts";
 import { type Options, optionsOf } from "./options.ts";
@@ -15,7 +14,6 @@ export interface State {
   isPaused: boolean;
   isOnNoBranch: boolean;
   hasPreCommitHook: boolean;
-
   options: () => Promise<Options>;
   /** A path as git spells it. On macOS it composes those in its argv, but not those that it reads. */
   spell: (path: string) => string;
@@ -50,21 +48,21 @@ export async function objectsOf(
 }
 
 /**
- * Undefined if git is not installed, or will not work in this repository. With `willAdd`, the options are asked for
- * only beside `git add`, so that they do not hold up gpg.
+ * Undefined if git is not installed, or will not work in this repository. With `willAdd`, its config is read
+ * later, while `git add` runs, so that it does not hold up gpg.
  */
 export async function stateOf(
   repository: Repository,
   paths: string[] = [],
   willAdd = false,
 ): Promise<State | undefined> {
-  if (!repository.programs.find("git")) return undefined;
+  if (!repository.hasGit) return undefined;
   const options = once(() => optionsOf(repository));
   const isMac = process.platform === "darwin";
   const [objects, located, composes] = await Promise.all([
     objectsOf(repository, paths),
     repository.try(["rev-parse", ...LOCATED, "--symbolic-full-name", "HEAD"]),
-    (isMac || !willAdd) && options().then((all) => isMac && all.composes),
+    (isMac || !willAdd) && options().then((all) => isMac && all.precomposesUnicode),
   ]);
   if (!objects) return undefined;
   const { head, hasPausedRef, blobs } = objects;
@@ -97,7 +95,7 @@ export async function missingSubmodules(repository: Repository): Promise<string[
 
 /** The files under a folder that git tracks, and a sparse checkout leaves out. */
 export async function notCheckedOut(repository: Repository, folder: string): Promise<string[]> {
-  if (!repository.programs.find("git")) return [];
+  if (!repository.hasGit) return [];
   if (linesOf(await repository.try(["config", "--bool", "core.sparseCheckout"]))[0] !== "true") return [];
   const rows = splitNul(await repository.run(["ls-files", "-t", "-z", "--", literal(folder || ".")]));
   const skipped = rows.filter((row) => row.startsWith("S ")).map((row) => row.slice(2));

@@ -6,7 +6,6 @@ import { MIB, sha256 } from "../system/text.ts";
 import type { Agent } from "./agent.ts";
 import type { Cache } from "./cache.ts";
 import type { GpgCipher } from "./cipher.ts";
-
 import { recipientKeyIds } from "./packets.ts";
 
 const LINE = /^([\da-f]{64}) (\d+(?:\.\d+)?:[\dA-F]+)$/gm;
@@ -19,7 +18,6 @@ export class KeyFiles {
   constructor(
     private readonly folder: string,
     private readonly cipher: GpgCipher,
-
     private readonly agent: Agent,
     private readonly cache: Cache,
   ) {}

@@ -57,8 +57,8 @@ function createServer(app: App, requests: Requests, admission: Admission): McpSe
 
 /** A signal ends the server as the end of stdin does: calls are cancelled, and the process exits once they are over. */
 export function serve(app: App): void {
-  // Left alone, V8 lets a long search double the heap with garbage, and every child is forked from that. A browser's
-  // large messages would then wait for the collector.
+  // Left alone, V8 lets a long search double the heap with garbage, and every child is forked from that. Not with
+  // a browser, whose large messages a small heap would slow down.
   if (!app.browser) setImmediate(() => setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=20"));
   const requests = new Requests();
   const admission = new Admission();

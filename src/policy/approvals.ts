@@ -8,7 +8,7 @@ const TEN_MINUTES_MS = 10 * 60_000;
 const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfies Sight[] };
 
 /** What a call wants of some entries: to see them, to sign in with one, or both. */
-export interface Wish {
+export interface AccessRequest {
   names: string[];
   /** Those of them that are asked. */
   asked: string[];
@@ -19,7 +19,7 @@ export interface Wish {
 }
 
 /** An approval for one entry, which outlasts its call. */
-interface Standing {
+interface RememberedApproval {
   name: string;
   /** Of the file that the person was asked about. Another value that is put under the name is not approved. */
   digest: string | null;
@@ -32,7 +32,7 @@ interface Standing {
 
 /** What the person has approved, and the asking for what they have not. */
 export class Approvals {
-  private standing: Standing[] = [];
+  private remembered: RememberedApproval[] = [];
   /** The asked entries whose values this process has put under each name. */
   private readonly origins = new Map<string, Set<string>>();
 
@@ -48,15 +48,15 @@ export class Approvals {
   }
 
   /** Whether an earlier answer covers this sight or address for this very file. */
-  isStanding(name: string, digest: string | null | undefined, what: string): boolean {
+  isRemembered(name: string, digest: string | null | undefined, what: string): boolean {
     const { lastLock } = this.allowances;
-    this.standing = this.standing.filter((each) => isCurrent(each) && each.lastLock === lastLock);
-    return this.standing.some((each) => each.name === name && each.digest === digest && each.covers.includes(what));
+    this.remembered = this.remembered.filter((each) => isCurrent(each) && each.lastLock === lastLock);
+    return this.remembered.some((each) => each.name === name && each.digest === digest && each.covers.includes(what));
   }
 
   /** Lets an approval outlast an edit that this process has made. */
   noteEdit(name: string, before: string | null, after: string | null): void {
-    for (const each of this.standing) if (each.name === name && each.digest === before) each.digest = after;
+    for (const each of this.remembered) if (each.name === name && each.digest === before) each.digest = after;
   }
 
   /** Notes that a name holds another entry's value, so that a question about the one names the other too. */
@@ -68,11 +68,11 @@ export class Approvals {
     return [...new Set(names.flatMap((name) => [...(this.origins.get(name) ?? [])]))];
   }
 
-  /** Returns once the person has approved all of the wish that needs it, now or earlier. */
-  async toOpen(wish: Wish, call: Call): Promise<void> {
-    const { digest, sight, place } = wish;
-    const [name = ""] = wish.names;
-    const concerns = this.concernsOf(wish, call);
+  /** Returns once the person has approved all of the request that needs it, now or earlier. */
+  async toOpen(request: AccessRequest, call: Call): Promise<void> {
+    const { digest, sight, place } = request;
+    const [name = ""] = request.names;
+    const concerns = this.concernsOf(request, call);
     if (concerns.length === 0) return;
     const names = concerns[0]!.names;
     const sees = concerns[0]!.kind === "see";
@@ -80,7 +80,7 @@ export class Approvals {
       ...questionFor(call.record.client, concerns, this.originsOf(names)),
       key: !sees ? `use ${name} ${place!.address}` : digest ? `see ${name}` : sight!,
       forTenMinutes: digest && (sees ? "see everything in this entry" : "sign in with it there"),
-      isSettled: () => this.concernsOf(wish, call).length === 0,
+      isSettled: () => this.concernsOf(request, call).length === 0,
       otherwise: () =>
         place?.isForeign
           ? `The entry does not name ${place.address}. If that is theirs to trust, they can add it as a \`url\` field with \`pass edit\`.`
@@ -93,7 +93,7 @@ export class Approvals {
       const from = Date.now();
       const covers = [...sights, ...(place ? [place.address] : [])];
       if (digest)
-        this.standing.push({
+        this.remembered.push({
           name,
           digest,
           covers,
@@ -105,10 +105,10 @@ export class Approvals {
   }
 
   /** What is still to be approved. `allow` covers an entry's own sites only. */
-  private concernsOf({ names, asked, digest, sight, place }: Wish, call: Call): Concern[] {
+  private concernsOf({ names, asked, digest, sight, place }: AccessRequest, call: Call): Concern[] {
     const isAllowed = this.allowed();
     const due = asked.filter((name) => !isAllowed(name));
-    const lacks = (what: string): boolean => !this.isStanding(names[0]!, digest, what);
+    const lacks = (what: string): boolean => !this.isRemembered(names[0]!, digest, what);
     const concerns: Concern[] = [];
     if (sight && due.length > 0 && lacks(sight)) concerns.push({ kind: "see", sight, names: due });
     if (place && (place.isForeign || (!sight && due.length > 0)) && lacks(place.address))

@@ -6,7 +6,7 @@ import { quote } from "../system/text.ts";
 import type { Approvals } from "./approvals.ts";
 import type { AuditLog } from "./audit.ts";
 import type { Gates } from "./gates.ts";
-import type { Levels } from "./levels.ts";
+import { type Levels, sealed } from "./levels.ts";
 import { Outline } from "./outline.ts";
 import type { Concern } from "./questions.ts";
 import type { Scope } from "./scope.ts";
@@ -50,7 +50,7 @@ export interface Intent {
   /** Whether the new password goes into a page. */
   isFilled?: boolean;
   /** Whether an old version comes back from before a change that this product did not make. */
-  isPastOthers?: boolean;
+  predatesOutsideChange?: boolean;
 }
 
 export interface Rules {
@@ -64,7 +64,7 @@ export interface Rules {
 /** The right to begin one call's change. `check` judges each step of it, and `conclude` the whole. */
 export class ChangePermit {
   /** What the change needs approved, and whether the person has. */
-  private asked: { concerns: Concern[]; basis: string; isApproved: boolean } | undefined;
+  private asked: { concerns: Concern[]; approvedFor: string; isApproved: boolean } | undefined;
 
   constructor(
     private readonly rules: Rules,
@@ -88,6 +88,7 @@ export class ChangePermit {
       throw new PassError("sealed", `A grant uses ${quote(granted)}.`, "Only the user can change it: call ask_secret.");
     }
     if (levels.of(from) !== "sealed") return;
+    if (intent.isShown) throw sealed(name);
     if (levels.of(name) !== "sealed") {
       throw new PassError("sealed", `${quote(from)} is sealed and its new name would not be.`, "Choose a sealed name.");
     }
@@ -106,10 +107,10 @@ export class ChangePermit {
     const { levels, approvals, audit } = this.rules;
     const concerns = this.concernsOf(intents);
     // An answer holds for the very files that it was given for.
-    const basis = concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest }) => digest)]) : "";
-    if (concerns.length > 0 && !this.asked) this.asked = { concerns, basis, isApproved: false };
+    const approvedFor = concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest }) => digest)]) : "";
+    if (concerns.length > 0 && !this.asked) this.asked = { concerns, approvedFor, isApproved: false };
     if (concerns.length > 0 && !this.asked!.isApproved) return undefined;
-    if (concerns.length > 0 && basis !== this.asked!.basis) {
+    if (concerns.length > 0 && approvedFor !== this.asked!.approvedFor) {
       throw new PassError(
         "conflict",
         "The store changed while the user was asked, so nothing was changed.",
@@ -161,7 +162,7 @@ export class ChangePermit {
   private concernsOf(intents: Intent[]): Concern[] {
     const { levels, gates, approvals } = this.rules;
     const isAllowed = intents.some(({ name }) => levels.isAsked(name)) ? approvals.allowed() : () => false;
-    const guardsAll = !gates.isOpen("destructive");
+    const asksAboutOpenEntries = !gates.isOpen("destructive");
     const concerns: Concern[] = [];
     const note = (
       isOfConcern: (intent: Intent) => unknown,
@@ -172,31 +173,31 @@ export class ChangePermit {
     };
     const keysOf = (found: Intent[]): string[] => [...new Set(found.flatMap(({ gained }) => gained!))];
     const mustAskToSee = ({ name, digest }: Intent): boolean =>
-      levels.of(name) === "asked" && !isAllowed(name) && !approvals.isStanding(name, digest, "all");
+      levels.of(name) === "asked" && !isAllowed(name) && !approvals.isRemembered(name, digest, "all");
 
     note(
-      (it) => !isOfFolder(it) && it.gained?.length && (guardsAll || this.mustConceal(it.from ?? it.name)),
+      (it) => !isOfFolder(it) && it.gained?.length && (asksAboutOpenEntries || this.mustConceal(it.from ?? it.name)),
       (names, found) => ({ kind: "share", names, keys: keysOf(found) }),
     );
     note(
-      (it) => isOfFolder(it) && it.gained?.length && (guardsAll || levels.guardsAnyIn(it.name)),
+      (it) => isOfFolder(it) && it.gained?.length && (asksAboutOpenEntries || levels.guardsAnyIn(it.name)),
       (names, found) => ({ kind: "shareFolder", names, keys: keysOf(found) }),
     );
-    // A name that the person has allowed for a while is not asked, for that while.
+    // A move to a name that `allow` covers would also skip the question.
     note(
       ({ from, name }) =>
         from &&
         from !== name &&
         levels.isAsked(from) &&
         (!levels.isAsked(name) || (isAllowed(name) && !isAllowed(from))),
-      (names, found) => ({ kind: "unask", names, to: found.map(({ name }) => name) }),
+      (names, found) => ({ kind: "moveOutOfAsked", names, to: found.map(({ name }) => name) }),
     );
     note(
       ({ sites }) => sites?.length,
       (names, found) => ({ kind: "site", names, sites: [...new Set(found.flatMap(({ sites }) => sites!))] }),
     );
     note(
-      ({ name, isPastOthers }) => isPastOthers && (levels.mayDiffer || isAllowed(name)),
+      ({ name, predatesOutsideChange }) => predatesOutsideChange && (levels.mayDiffer || isAllowed(name)),
       (names) => ({ kind: "restore", names }),
     );
     note(

@@ -1,9 +1,10 @@
 import type { EntryName } from "../entry/names.ts";
 import type { Call } from "../system/call.ts";
+import type { GlobList } from "../system/globs.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
 import { Allowances } from "./allowances.ts";
-import { Approvals, type Wish } from "./approvals.ts";
+import { type AccessRequest, Approvals } from "./approvals.ts";
 import { AuditLog } from "./audit.ts";
 import { ChangePermit } from "./change-permit.ts";
 import { Gates } from "./gates.ts";
@@ -28,7 +29,8 @@ export class Policy {
   readonly levels: Levels;
   readonly gates: Gates;
   readonly audit: AuditLog;
-  readonly allowances: Allowances;
+  readonly allowances: Omit<Allowances, "add">;
+  readonly #allowances: Allowances;
   readonly #approvals: Approvals;
 
   constructor(
@@ -41,8 +43,8 @@ export class Policy {
     this.levels = new Levels(this.scope, holder.kind === "model" ? { seals, asks } : undefined, holder.granted);
     this.gates = new Gates({ ...settings.gates, http: holder.http, command: holder.command });
     this.audit = new AuditLog(settings.auditLog, settings.storeDir);
-    this.allowances = new Allowances(settings);
-    this.#approvals = new Approvals(new Person(programs), this.allowances);
+    this.allowances = this.#allowances = new Allowances(settings);
+    this.#approvals = new Approvals(new Person(programs), this.#allowances);
   }
 
   get servesPerson(): boolean {
@@ -82,6 +84,12 @@ export class Policy {
     return new Permit(this.levels, "use", names);
   }
 
+  /** Approves seeing entries for a while. A process that serves a model cannot. */
+  allow(globs: GlobList, milliseconds: number): Promise<void> {
+    if (!this.servesPerson) throw new Error("Only a person can allow.");
+    return this.#allowances.add(globs, milliseconds);
+  }
+
   /** Returns if the person approves this use of a grant that says to ask. */
   approveGrant(use: Concern & { kind: "grant" }, call: Call): Promise<void> {
     this.audit.require();
@@ -103,9 +111,9 @@ export class Policy {
     return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, call, author === "user");
   }
 
-  async #approve(wish: Wish, call: Call): Promise<void> {
-    if (wish.asked.length === 0 && !wish.place?.isForeign) return;
+  async #approve(request: AccessRequest, call: Call): Promise<void> {
+    if (request.asked.length === 0 && !request.place?.isForeign) return;
     this.audit.require();
-    await this.#approvals.toOpen(wish, call);
+    await this.#approvals.toOpen(request, call);
   }
 }

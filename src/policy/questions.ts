@@ -29,7 +29,7 @@ export type Concern = { names: string[] } & (
   | { kind: "see"; sight: Sight }
   | { kind: "share"; keys: string[] }
   | { kind: "shareFolder"; keys: string[] }
-  | { kind: "unask"; to: string[] }
+  | { kind: "moveOutOfAsked"; to: string[] }
   | { kind: "signIn"; place: Place }
   | { kind: "site"; sites: string[] }
   | { kind: "grant"; grant: string; to: string[] }
@@ -64,7 +64,7 @@ function linesFor(concern: Concern): string[] {
         "with",
         ...listed(concern.keys),
       ];
-    case "unask":
+    case "moveOutOfAsked":
       return [...entries("MOVE or COPY", names), "to where you would not be asked about it:", ...listed(concern.to)];
     case "signIn": {
       const { address, isForeign } = concern.place;

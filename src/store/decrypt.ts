@@ -7,7 +7,7 @@ import { MAX_ENTRY_BYTES } from "./files.ts";
 
 export type How = Partial<Omit<Decryption, "message">>;
 
-/** The only call of `cipher.decrypt`. Its callers, `Store.open` and a transaction, each hold a permit. */
+/** The only place where an entry is decrypted. Its callers, `Store.open` and a transaction, each hold a permit. */
 export async function decrypt(cipher: Cipher, { name, bytes }: Ciphertext, how: How, call: Call): Promise<Buffer> {
   try {
     return await cipher.decrypt({ message: bytes, maxBytes: MAX_ENTRY_BYTES, ...how }, call);

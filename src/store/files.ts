@@ -70,10 +70,10 @@ export class Files {
     return name + this.layout.extension;
   }
 
-  /** The entry that a path on disk is, if it is one. */
+  /** The entry that a path on disk is, if it is one. A path with a `..` is none, as it could pass for another name. */
   nameOf(path: string): EntryName | undefined {
     const { extension } = this.layout;
-    const isEntry = path.endsWith(extension) && leafOf(path) !== extension;
+    const isEntry = path.endsWith(extension) && leafOf(path) !== extension && !/(^|\/)\.{0,2}\//.test(path);
     return isEntry ? (path.slice(0, -extension.length) as EntryName) : undefined;
   }
 

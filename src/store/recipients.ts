@@ -23,7 +23,7 @@ export class Recipients {
   private readonly lists = new Map<string | undefined, Promise<string[]>>();
   private readonly keys = new Map<string, Promise<string[]>>();
   private readonly gains = new Map<string, Promise<string[]>>();
-  private readonly hasList = new Map<string, boolean>();
+
   private readonly digests = new Map<string, string | null>();
 
   constructor(
@@ -38,7 +38,10 @@ export class Recipients {
     return upFrom(folder).find((above) => {
       const [list] = this.files.recipientFilesIn(above);
       if (this.seen.has(list)) return this.seen.get(list);
-      return cached(this.hasList, above, () => this.files.stat(list)?.isDirectory() === false);
+      const isThere = this.files.stat(list)?.isDirectory() === false;
+      // So that a list which appears during a change is noticed.
+      if (!isThere) this.seen.set(list, undefined);
+      return isThere;
     });
   }
 

@@ -20,9 +20,10 @@ import { Repositories } from "./repositories.ts";
 export class Store {
   readonly files: Files;
   readonly repositories: Repositories;
-  readonly backups: Backups;
+  readonly backups: Pick<Backups, "ids" | "read">;
   readonly changes: Changes;
   readonly readersOf: Cipher["readersOf"];
+  readonly #backups: Backups;
   readonly #cipher: Cipher;
   readonly #transactions: Transactions;
 
@@ -34,11 +35,12 @@ export class Store {
     this.files = new Files(settings.storeDir, cipher);
     this.repositories = new Repositories(this.files, programs);
     const state = new StateFolder(settings.stateDir, this.files);
-    this.backups = new Backups(state);
+    const backups = new Backups(state);
+    this.backups = this.#backups = backups;
     this.changes = new Changes(state, this.files);
     this.readersOf = (message) => cipher.readersOf(message);
     this.#cipher = cipher;
-    const { files, repositories, backups, changes } = this;
+    const { files, repositories, changes } = this;
     this.#transactions = new Transactions({ settings, cipher, files, repositories, backups, changes });
   }
 
@@ -66,7 +68,7 @@ export class Store {
     await this.#transactions.run(permit, plan, call, true);
     const recipients = await this.recipients(call).of(folderOf(name));
     return async (text) =>
-      this.backups.rescue(await this.#cipher.encrypt(Buffer.from(text), recipients, uncancellable(call)));
+      this.#backups.rescue(await this.#cipher.encrypt(Buffer.from(text), recipients, uncancellable(call)));
   }
 
   /** Makes the store's own folder, so that `folder` can get its first recipients. */

@@ -14,7 +14,9 @@ const PLAIN = /^(\^?)([^\\[*]{0,64}?)(\$?)$/s;
 /** The indexes of the lines that match a POSIX basic regular expression. With no lines, it only checks the pattern. */
 export async function matchingLines(host: Programs, pattern: Pattern, lines: string[], call: Call): Promise<number[]> {
   const [, start, plain, end] = PLAIN.exec(pattern.text) ?? [];
-  if (plain !== undefined) {
+  // Beyond ASCII, the two fold case in different ways.
+  const foldsAlike = !pattern.anyCase || ![pattern.text, ...lines].some((text) => /\P{ASCII}/u.test(text));
+  if (plain !== undefined && foldsAlike) {
     const same = new RegExp(start + plain.replace(/[$^+?(){}|\]]/g, "\\$&") + end, pattern.anyCase ? "isu" : "su");
     return lines.flatMap((line, index) => (same.test(line) ? index : []));
   }

@@ -57,7 +57,7 @@ export async function allow({ policy, store }: Context, globs: GlobList, millise
   if (milliseconds > MAX_ALLOWED_MS)
     throw invalid("An approval lasts 12 hours at most.", "For longer, give the server a scope.");
   store.files.requireRoot();
-  await policy.allowances.add(globs, milliseconds);
+  await policy.allow(globs, milliseconds);
 }
 
 export function listAllowed({ policy }: Context): { globs: string; until: number }[] {

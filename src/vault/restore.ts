@@ -55,7 +55,7 @@ export async function restoreEntry(context: Context, given: string, wanted?: str
       throw new PassError("not_found", cause, "Call history to see what can be restored.");
     }
     const old = await version.read();
-    await draft.restore(name, old, version.isPastOthersCommit || !isOwnPast(context, name, old));
+    await draft.restore(name, old, version.predatesOutsideCommit || !isOwnPast(context, name, old));
     return { message: SUBJECTS.restore(name, version.revision), result: { name, revision: version.revision } };
   });
 }

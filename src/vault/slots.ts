@@ -54,7 +54,7 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
     return hasValue;
   };
   const entry = store.files.hasEntry(name) ? await inspect(context, name) : permit.outline(name, Buffer.alloc(0));
-  // Whether another name is there would confirm a guess at the entry's text, so that is told only with the value in hand.
+  // Saying that an unusual field exists would confirm a guess at the entry's text, so that waits for the value.
   const mayTell = !permit.mustConceal(name) || fields.every(isWellKnownLabel);
   const isReplacing = mayTell ? replaces(entry) : store.files.hasEntry(name) && mode === "replace";
 

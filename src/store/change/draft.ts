@@ -15,7 +15,7 @@ import { draftUndo, type Undone } from "./undo.ts";
 export interface Edited {
   before: Outline;
   after: Outline;
-  /** False if the entry was already as asked. A sealed entry is always written, or guesses could be tested. */
+  /** False if the entry was already as asked. A sealed or asked entry is always written, or guesses could be tested. */
   isWritten: boolean;
 }
 
@@ -28,7 +28,7 @@ function edited(plaintext: Buffer, edit: Edit): Buffer {
   throw tooLarge("The entry would grow past 4 MiB, and could then not be read.", "Split it.");
 }
 
-/** All that a change can do. Each method first has the permit judge it, and none gives out plaintext. */
+/** All that a change can do. Each step is first judged by the permit, and no method gives out plaintext. */
 export class Draft {
   /** The recipients as they are, and as they will be. */
   readonly before: Recipients;
@@ -79,8 +79,8 @@ export class Draft {
   }
 
   /** Always encrypts anew, so that a dropped recipient does not come back with the old file. */
-  async restore(name: EntryName, version: Ciphertext, isPastOthers: boolean): Promise<void> {
-    const intent = this.#drafting.intend({ kind: "copy", from: version.name, name, isPastOthers });
+  async restore(name: EntryName, version: Ciphertext, predatesOutsideChange: boolean): Promise<void> {
+    const intent = this.#drafting.intend({ kind: "copy", from: version.name, name, predatesOutsideChange });
     const old = { name: version.name, plaintext: await this.#drafting.decrypt(version) };
     const present = this.#drafting.parts.files.hasEntry(name)
       ? [{ name, read: () => this.#drafting.relyOn(name) }]

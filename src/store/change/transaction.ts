@@ -124,11 +124,12 @@ export class Transactions {
   private async apply(drafting: Drafting, journal: Journal, commits: PendingCommit[]): Promise<void> {
     const { work, call } = drafting;
     const steps = drafting.steps.toSorted((a, b) => this.rank(a, drafting) - this.rank(b, drafting));
+    if (steps.length === 0 && !drafting.journal.pull) return;
     await backUp(this.parts, work, steps, commits, call);
     await drafting.checkUnchanged();
     call.signal.throwIfAborted();
     Object.assign(journal, drafting.journal, { steps });
-    if (steps.length > 0 || journal.pull) await work.writeJournal(journal);
+    await work.writeJournal(journal);
     await work.apply(steps);
   }
 

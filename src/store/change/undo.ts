@@ -50,7 +50,7 @@ function intentFor(name: EntryName, step: Step, movedTo: EntryName | undefined, 
   // A pull may have brought the user's own hiding of the entry.
   return step.before === null
     ? { kind: "write", name }
-    : { kind: "copy", from: movedTo ?? name, name, isPastOthers: Boolean(pull) };
+    : { kind: "copy", from: movedTo ?? name, name, predatesOutsideChange: Boolean(pull) };
 }
 
 /** Brings back the very bytes, unless the folder's recipients have changed since and those bytes do not suit them. */

@@ -62,8 +62,8 @@ export class WorkFolder {
   }
 
   /**
-   * Stages the step's new file and a copy of its old one, and waits for them to reach the disk. A step that `isAlone` is
-   * whole after its one rename, so no power cut calls for its old file.
+   * Stages the step's new file and a copy of its old one, and waits for them to reach the disk. A step that
+   * `isAlone` is a single rename, which a power cut cannot leave half done, so its old file is not waited for.
    */
   async stage(step: Step, file: NewFile | undefined, isAlone: boolean): Promise<void> {
     const fresh = this.staged(step, "new");

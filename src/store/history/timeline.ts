@@ -24,7 +24,7 @@ export interface Version {
   /** Whether it is of another entry, which had the name before this one was moved there. */
   isOfFormerEntry: boolean;
   /** Whether a later commit that this product did not make touched the entry. */
-  isPastOthersCommit: boolean;
+  predatesOutsideCommit: boolean;
   read(): Promise<Ciphertext>;
 }
 
@@ -40,7 +40,7 @@ function fileOf(name: EntryName, backup: Backup): Ciphertext {
 function localVersion(file: Ciphertext, subject: string, like: string | undefined): Version {
   const revision = `local-${sha256(file.bytes).slice(0, 16)}`;
   const date = file.modified.toISOString();
-  const facts = { isCommit: false, keepsText: false, isOfFormerEntry: false, isPastOthersCommit: false };
+  const facts = { isCommit: false, keepsText: false, isOfFormerEntry: false, predatesOutsideCommit: false };
   return { name: file.name, revision, date, subject, blob: blobId(file.bytes, like), ...facts, read: async () => file };
 }
 
@@ -86,13 +86,13 @@ class Timeline {
     const versions = files.hasEntry(name)
       ? [localVersion(files.entry(name, MAX_FILE_BYTES), "Present version, not in git.", like)]
       : [];
-    let isPastOthersCommit = false;
+    let predatesOutsideCommit = false;
     let newer = versions[0];
     for (const moment of moments) {
       const version = this.versionAt(moment, like);
       if (version)
-        versions.push(Object.assign(version, { isOfFormerEntry: moment.isOfFormerEntry, isPastOthersCommit }));
-      if ("commit" in moment) isPastOthersCommit ||= !moment.commit.message.includes(TRAILER);
+        versions.push(Object.assign(version, { isOfFormerEntry: moment.isOfFormerEntry, predatesOutsideCommit }));
+      if ("commit" in moment) predatesOutsideCommit ||= !moment.commit.message.includes(TRAILER);
       if (!version || moment.isOfFormerEntry) continue;
       if (newer)
         newer.keepsText ||= newer.name !== version.name || ("id" in moment && moment.backup.event === "reencrypted");
@@ -117,7 +117,7 @@ class Timeline {
       isCommit: true,
       keepsText: isReencryption(subject),
       isOfFormerEntry: false,
-      isPastOthersCommit: false,
+      predatesOutsideCommit: false,
     };
     return blob === undefined ? undefined : { name, revision, date, subject, blob, ...facts, read };
   }
