@@ -58,6 +58,16 @@ test("deflate of both kinds is read, a cookie is masked in the body, and no prox
   expect(proxy.requests).toEqual([]);
 });
 
+test("a value that a header echoes in Latin-1 is masked, and a URL's user may be an address", async () => {
+  const { world, ok } = await granted(
+    (_, response) => response.setHeader("echo", TOKEN).end(),
+    (url) => `[http.api]\nbase_url = "${url}"\nheaders = { Key = "pass://api/token" }`,
+  );
+  expect((await ok("http_request", { grant: "api" })).headers.echo).toBe("[masked]");
+  const { stdout } = world.cli(["inject"], {}, "smtp://me@corp.test:{{pass://api/token}}@mail.test");
+  expect(decodeURIComponent(new URL(stdout).password)).toBe(TOKEN);
+});
+
 test("a host with two addresses answers, though the one that works is slow to accept", async () => {
   // It accepts nothing until its stdin ends. With its queue full, a connection has to try again after a second.
   const stalling = `const server = http.createServer((_, response) => response.end("here"));
@@ -214,6 +224,65 @@ describe("save", () => {
     expect(world.show("file")).toBe("one line\nanother line\n");
     await ok("undo", { change: result.change });
     expect(world.names()).toEqual([...Object.keys(entries), "file"]);
+  });
+
+  test("takes no part of a granted value, by a character, a number or an object", async () => {
+    const { world, error } = await granted(
+      ({ headers }, response) => response.end(JSON.stringify({ echo: headers.key, letters: "p a s r e f" })),
+      (url) => `[http.api]\nbase_url = "${url}"\nheaders = { Key = "pass://api/token#refresh" }
+        ${shell("cat", 'cat "$F"', 'files = { f = "pass://app/nested?body" }\nenv = { F = "{{f}}" }')}`,
+      ALL_GATES,
+    );
+    world.plant("app/nested", '{"bank":{"pin":482193,"pw":"hunter2"}}\n');
+    const messages = new Set();
+    for (const [tool, grant, from] of [
+      ["http_request", "api", "/echo/0"],
+      ["http_request", "api", "/echo/length"],
+      ...["/bank", "/bank/pin", "/bank/pw", "/none"].map((each) => ["run_command", "cat", each]),
+    ]) {
+      const message = await error("invalid_argument", tool, { grant, save: { from, to: "pass://stolen" } });
+      messages.add(message.replace(/gpg -d \S+/, ""));
+    }
+    expect([messages.size, world.names()]).toEqual([1, expect.not.arrayContaining(["stolen"])]);
+  });
+
+  test("keeps a key that came in a header or on stderr, and a number that it cannot save exactly", async () => {
+    const { world, error } = await granted(
+      (_, response) =>
+        response.setHeader("set-cookie", "id=issued-in-a-cookie").end('{"key":{"id":12345678901234567890}}'),
+      (url) => `[http.api]\nbase_url = "${url}"\n${shell("aside", "echo issued-on-stderr >&2; echo made")}`,
+      ALL_GATES,
+    );
+    const save = { from: "/key", to: "pass://new" };
+    expect(rescued(world, await error("invalid_argument", "http_request", { grant: "api", save }))).toMatch(
+      /issued-in-a-cookie.*12345678901234567890/s,
+    );
+    expect(rescued(world, await error("invalid_argument", "run_command", { grant: "aside", save }))).toBe(
+      "issued-on-stderr\nmade\n",
+    );
+  });
+
+  test("a grant's own takes a key that holds its login and is set as a cookie, and shows none of it", async () => {
+    const key = "app.issued-4c1d";
+    const { world, ok } = await granted(
+      ({ url }, response) =>
+        response
+          .setHeader("set-cookie", url === "/cookie" ? `id=${key}` : "a=b")
+          .end(JSON.stringify({ key, again: key })),
+      (url) =>
+        ["plain", "cookie"]
+          .map(
+            (name) =>
+              `[http.${name}]\nbase_url = "${url}/${name}"\nheaders = { User = "pass://api/token#login" }\nsave = { from = "/key", to = "pass://${name}" }`,
+          )
+          .join("\n"),
+      WRITES,
+    );
+    for (const grant of ["plain", "cookie"])
+      expect([JSON.stringify(await ok("http_request", { grant })), world.show(grant)]).toEqual([
+        expect.not.stringContaining("4c1d"),
+        `${key}\n`,
+      ]);
   });
 
   test("a grant's own rotates the key that it uses, and takes nothing from the model", async () => {

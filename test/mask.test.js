@@ -166,14 +166,23 @@ test.each([
   ["left'Right+9xyz", "left&apos;Right&plus;9xyz"],
   ["left'Right+9xyz", "left%2527Right%252B9xyz"],
   ["left'Right+9xyz", "left'Ri\x1b[01;31m\x1b[Kgh\x1b[m\x1b[Kt+9xyz"],
+  ["left'Right+9xyz", "l\x1b[38;2;255;128;128;48;2;0;0;0me\x1b(B\x1b[mft'Right+9xyz"],
+  ["Qx%41mP9qLx2Vw", "Q\x1b[m\x1b[Kx%41mP9qLx2Vw"],
   ["two words-9", "two%2Bwords-9"],
   ["pässwörd-9", "p\\303\\244ssw&#xF6;rd-9"],
   ["pässwörd-9", Buffer.from("pässwörd-9", "utf16le").subarray(0, -1)],
 ])("%j is masked in %j", (value, output) => expect(masked([value], output)).toBe(MASK));
 
+test("values that begin alike are each masked whole", () => {
+  const values = Array.from({ length: 500 }, (_, id) => `https://a.test/é/${id}`);
+  expect(masked(values, JSON.stringify(values).replaceAll("/", "\\/"), " https://a.test/é/x")).toBe(
+    `${JSON.stringify(values.map(() => MASK))} https://a.test/é/x`,
+  );
+});
+
 test("a short or a public value is left alone inside another word", () => {
   const secrets = new Secrets(["app"]);
-  secrets.add("postgres", { isPublic: true });
+  secrets.add("postgres", "public");
   expect(secrets.mask("happy postgresql app=postgres a%3Dapp")).toBe(`happy postgresql ${MASK}=${MASK} a%3D${MASK}`);
 });
 

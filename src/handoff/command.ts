@@ -90,8 +90,12 @@ export async function runCommand(
     ...(!outcome && { timed_out: true }),
   };
   if (!saving) return { ...facts, stdout: captures.stdout.text(call), stderr: captures.stderr.text(call) };
-  if (exit_code !== 0) call.warn(`Nothing was saved, as the command failed. ${await saving.keep(captures.stdout)}`);
-  const { text: stdout, ...change } = exit_code === 0 ? await saving.take(captures.stdout, call) : { text: "" };
+  if (exit_code !== 0) {
+    const kept = captures.stdout.raw.length > 0 ? await saving.keep(captures.stdout, captures.stderr.raw) : "";
+    call.warn(`Nothing was saved, as the command failed. ${kept}`);
+  }
+  const { text: stdout, ...change } =
+    exit_code === 0 ? await saving.take(captures.stdout, captures.stderr.raw, call) : { text: "" };
   return {
     ...facts,
     stdout,

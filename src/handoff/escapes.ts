@@ -6,6 +6,8 @@ export type Reading = [bytes: string, end: number];
 /** HTML has a name for nearly every symbol, so an unknown name may stand for any. */
 export const ANY_SYMBOL = "";
 
+/** What follows the escape character in a colour, or in `tput`'s reset of one. */
+export const COLOUR_CODE = String.raw`(?:\[[\d;:]{0,64}[mK]|\(B)`;
 const DEPTH = 3;
 const CONTROLS: Record<string, string> = { n: "\n", r: "\r", t: "\t", e: "\x1b", E: "\x1b" };
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
@@ -72,10 +74,10 @@ export class EscapeReader {
     return found.readings;
   }
 
-  /** Matches a pattern that has the sticky flag, and spans at most one short word. */
+  /** Matches a pattern that has the sticky flag, and spans at most one short word or colour. */
   match(pattern: RegExp, at: number): RegExpExecArray | null {
     pattern.lastIndex = at;
-    if (this.text.length - at < 24 && /^[\w{[;]*$/.test(this.text.slice(at))) this.ranOut = true;
+    if (this.text.length - at < 66 && /^([\w{]{0,23}|\[[\d;:]*|\()$/.test(this.text.slice(at))) this.ranOut = true;
     return pattern.exec(this.text);
   }
 

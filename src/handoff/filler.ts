@@ -88,7 +88,7 @@ export class Filler {
   }
 
   private note(value: string, isPublic = false): void {
-    this.secrets.add(value, { isPublic });
+    this.secrets.add(value, isPublic ? "public" : "secret");
     for (const piece of piecesOf(value)) this.secrets.add(piece);
   }
 

@@ -3,15 +3,13 @@
 /** One encoding of a value, one byte to a character. Any of its bytes may also come escaped. */
 export interface Form {
   bytes: string;
-  /** Encoders break base64 and hex into lines. */
-  wraps?: boolean;
-  /** Whether it is left alone inside a longer word. */
-  isWord?: boolean;
+  /** A `word` is left alone inside a longer word. Encoders break what is `wrapped`, base64 and hex, into lines. */
+  kind: "text" | "word" | "wrapped";
 }
 
 /** No usual encoder breaks its lines sooner. */
 export const WRAP_COLUMN = 60;
-export const FULL_LINE = String.raw`[\w+/-]{${WRAP_COLUMN}}(?:\r|\\r)?`;
+export const FULL_LINE = String.raw`[\w+/-]{${WRAP_COLUMN}}(?:\r|\\r|%0[dD]|&#13;)?`;
 
 /** The characters that the value alone decides when `shift` bytes of something else come before it. */
 function base64Core(bytes: Buffer, shift: number, alphabet: "base64" | "base64url"): string {
@@ -19,7 +17,7 @@ function base64Core(bytes: Buffer, shift: number, alphabet: "base64" | "base64ur
   return encoded.slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3));
 }
 
-export function formsOf(value: string, isWord: boolean): Form[] {
+export function formsOf(value: string, kind: "text" | "word"): Form[] {
   const bytes = Buffer.from(value);
   const wide = Buffer.from(value, "utf16le");
   const texts = [bytes.toString("latin1"), ...(/^[\0-\xff]*$/.test(value) ? [value] : [])];
@@ -32,7 +30,9 @@ export function formsOf(value: string, isWord: boolean): Form[] {
   );
   const encoded = [bytes.toString("hex"), bytes.toString("hex").toUpperCase(), ...base64];
   return [
-    ...[...new Set(texts)].map((text) => ({ bytes: text, isWord })),
-    ...[...new Set(encoded)].filter(({ length }) => length >= 4).map((text) => ({ bytes: text, wraps: true })),
+    ...[...new Set(texts)].map((text) => ({ bytes: text, kind })),
+    ...[...new Set(encoded)]
+      .filter(({ length }) => length >= 4)
+      .map((text) => ({ bytes: text, kind: "wrapped" as const })),
   ];
 }

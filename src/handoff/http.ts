@@ -20,6 +20,14 @@ export interface Route {
   caFile: string | undefined;
 }
 
+export interface Head {
+  status: number;
+  /** Masked. */
+  headers: Record<string, string>;
+  /** The status and the headers as they came. It must never be shown. */
+  raw: Buffer;
+}
+
 const ENCODINGS = ["gzip", "x-gzip", "deflate", "br"];
 /** A shorter cookie is a setting, such as a language. */
 const SHORTEST_SESSION = 8;
@@ -37,7 +45,10 @@ function onTheWire(headers: Record<string, string>): Record<string, string> {
 }
 
 function maskedHeaders({ rawHeaders }: http.IncomingMessage, secrets: Secrets): Record<string, string> {
-  const masked = rawHeaders.map((text) => secrets.mask(Buffer.from(text, "latin1").toString()));
+  const masked = rawHeaders.map((text) => {
+    const bytes = Buffer.from(text, "latin1");
+    return (secrets.maskBytes(bytes) ?? bytes).toString();
+  });
   const headers = new Map<string, string>();
   for (let index = 0; index + 1 < masked.length; index += 2) {
     const name = masked[index]!.toLowerCase();
@@ -96,7 +107,7 @@ export class HttpClient {
     { seconds, caFile }: Route,
     capture: Capture,
     call: Call,
-  ): Promise<{ status: number; headers: Record<string, string> }> {
+  ): Promise<Head> {
     const length = body !== undefined && { "content-length": String(Buffer.byteLength(body)) };
     const headers = onTheWire({ "user-agent": "unix-pass-mcp", ...outgoing.headers, ...length });
     const deadline = AbortSignal.timeout(Math.ceil(seconds * 1000));
@@ -118,11 +129,13 @@ export class HttpClient {
       });
       // A session cookie is as good as the secret that it was issued for.
       const cookies = (response.headers["set-cookie"] ?? []).map((cookie) => /="?([^;"]*)/.exec(cookie)?.[1] ?? "");
-      for (const value of cookies) if (value.length >= SHORTEST_SESSION) capture.secrets.add(value);
+      for (const value of cookies) if (value.length >= SHORTEST_SESSION) capture.secrets.add(value, "cookie");
       await readBody(response, method, capture, call);
       call.signal.throwIfAborted();
       if (!capture.keepsAll) deadline.throwIfAborted();
-      return { status: response.statusCode!, headers: maskedHeaders(response, capture.secrets) };
+      const lines = response.rawHeaders.map((text, index) => text + (index % 2 === 0 ? ": " : "\n"));
+      const raw = Buffer.from(`${response.statusCode}\n${lines.join("")}\n`, "latin1");
+      return { status: response.statusCode!, headers: maskedHeaders(response, capture.secrets), raw };
     } catch (error) {
       call.signal.throwIfAborted();
       const unknown = "It may have acted on the request: check before sending it again.";

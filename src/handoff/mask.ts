@@ -1,18 +1,19 @@
-import { cached } from "../system/memo.ts";
-import { ANY_SYMBOL, isSymbol } from "./escapes.ts";
 import { type Form, formsOf } from "./forms.ts";
-import { LOOK_BACK, Search } from "./search.ts";
+import { LOOK_BACK, Search, type Tree, treesOf } from "./search.ts";
 import { Starts } from "./starts.ts";
 
 export const MASK = "[masked]";
 /** A shorter value turns up by chance in other words. */
 const SHORTEST_IN_WORDS = 6;
 
+/** A `public` value, such as a user's name, is masked only where it stands alone. A `cookie` was not granted, but set. */
+type Role = "secret" | "public" | "cookie";
+
 /** The values that must not come back, ready to be looked for. */
 export class Secrets {
-  private readonly values = new Set<string>();
-  private readonly byFirstByte = new Map<string, Form[]>();
-  private finder: Starts | undefined;
+  private readonly values = new Map<string, { value: string; role: Role }>();
+  private readonly forms: Form[] = [];
+  private prepared: { starts: Starts; trees: Tree[] } | undefined;
 
   constructor(
     values: readonly string[] = [],
@@ -25,18 +26,21 @@ export class Secrets {
     return this.values.size === 0;
   }
 
-  /** A public value, such as a user's name, is masked only where it stands alone. */
-  add(given: string, { isPublic = false } = {}): void {
+  add(given: string, role: Role = "secret"): void {
     // Servers and shells trim what they are given, and what is left is still the secret.
     const value = given.trim();
-    const key = `${isPublic} ${given.trim()}`;
-    if (value === "" || this.values.has(key)) return;
-    this.values.add(key);
-    for (const form of formsOf(value, isPublic || value.length < SHORTEST_IN_WORDS)) {
-      for (const first of [form.bytes[0]!, ...(isSymbol(form.bytes[0]) ? [ANY_SYMBOL] : [])])
-        cached(this.byFirstByte, first, () => []).push(form);
-    }
-    this.finder = undefined;
+    if (value === "" || this.values.has(`${role} ${value}`)) return;
+    this.values.set(`${role} ${value}`, { value, role });
+    this.forms.push(...formsOf(value, role === "public" || value.length < SHORTEST_IN_WORDS ? "word" : "text"));
+    this.prepared = undefined;
+  }
+
+  /** Only the secrets that a new key could not hold by chance or by design, as it can a user's name or a cookie. */
+  unmistakable(): Secrets {
+    const kept = [...this.values.values()].filter(
+      ({ value, role }) => role === "secret" && value.length >= SHORTEST_IN_WORDS,
+    );
+    return new Secrets(kept.map(({ value }) => value));
   }
 
   mask(text: string): string {
@@ -50,12 +54,8 @@ export class Secrets {
     return masked.equals(bytes) ? undefined : masked;
   }
 
-  get starts(): Starts {
-    return (this.finder ??= new Starts([...this.byFirstByte.values()].flat()));
-  }
-
-  searchIn(text: string): Search {
-    return new Search(text, this.byFirstByte);
+  get finders(): { starts: Starts; trees: Tree[] } {
+    return (this.prepared ??= { starts: new Starts(this.forms), trees: treesOf(this.forms) });
   }
 }
 
@@ -81,12 +81,12 @@ export class Masker {
 
   private scan(chunk: Buffer, isFinal: boolean): Buffer {
     const bytes = this.held.length > 0 ? Buffer.concat([this.held, chunk]) : chunk;
-    const secrets = this.secrets;
     const text = bytes.toString("latin1");
-    const search = secrets.searchIn(text);
+    const { starts, trees } = this.secrets.finders;
+    const search = new Search(text, trees);
     const output: Buffer[] = [];
     let at = text.length;
-    for (const start of secrets.starts.in(bytes, text, this.scanned, isFinal)) {
+    for (const start of starts.in(bytes, text, this.scanned, isFinal)) {
       const end = search.endFrom(start);
       // What follows may yet show that it is part of a word, or make it longer.
       if (search.ranOut && !isFinal) {
@@ -94,7 +94,7 @@ export class Masker {
         break;
       }
       if (end <= this.passed) continue;
-      if (start >= this.passed) output.push(bytes.subarray(this.passed, start), Buffer.from(secrets.replacement));
+      if (start >= this.passed) output.push(bytes.subarray(this.passed, start), Buffer.from(this.secrets.replacement));
       this.passed = end;
     }
     const rest = bytes.subarray(this.passed, at);

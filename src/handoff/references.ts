@@ -62,7 +62,7 @@ function isInUserInfo(pieces: string[], index: number): boolean {
       .join("");
   const before = around(Math.max(0, index - 5), index).slice(-CONTEXT);
   const after = around(index + 1, index + 6).slice(0, CONTEXT);
-  return /[a-z\d]:\/\/[^\s/?#@"';]*$/i.test(before) && /^[^\s/?#@"';]*@/.test(after);
+  return /[a-z\d]:\/\/[^\s/?#"';]*$/i.test(before) && /^[^\s/?#@"';]*@/.test(after);
 }
 
 /** Reads the references that stand in {{ }}. */

@@ -3,7 +3,7 @@
 import type { Edit } from "../entry/edit.ts";
 import type { Part } from "../entry/parts.ts";
 import type { Call } from "../system/call.ts";
-import { PassError } from "../system/errors.ts";
+import { invalid } from "../system/errors.ts";
 import { isText, KIB } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
@@ -42,6 +42,12 @@ export function editFor(part: Part, value: string, { entry }: Slot): Edit | { te
     : { password: value };
 }
 
+/** Throws for a whole number that JavaScript has rounded. */
+function exactly(_: string, value: unknown): unknown {
+  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) throw new RangeError("rounded");
+  return value;
+}
+
 /** The value at a pointer, and the text with it replaced if masking could not find it there. */
 function pointedAt(text: string, pointer: string): { value: string; rest: string } | undefined {
   if (pointer === "") return { value: text.replace(/\r?\n$/, ""), rest: SAVED };
@@ -51,17 +57,16 @@ function pointedAt(text: string, pointer: string): { value: string; rest: string
       .split("/")
       .slice(1)
       .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+    // Never into a string, whose characters could be saved and read one by one.
+    const inside = (above: unknown, key: string): unknown =>
+      above instanceof Object && Object.hasOwn(above, key) ? Reflect.get(above, key) : undefined;
     const last = keys.pop()!;
-    const holder = keys.reduce(
-      (above, key) => (Object.hasOwn(above as object, key) ? (above as Record<string, unknown>)[key] : null),
-      document,
-    ) as Record<string, unknown>;
-    const found = Object.hasOwn(holder, last) ? holder[last] : undefined;
+    const holder = keys.reduce(inside, document);
+    const found = inside(holder, last);
     if (typeof found === "string") return { value: found, rest: text };
-    if (!found || typeof found === "boolean" || (typeof found === "number" && !Number.isSafeInteger(found)))
-      return undefined;
-    holder[last] = SAVED;
-    return { value: JSON.stringify(found), rest: JSON.stringify(document) };
+    if (!found || typeof found === "boolean") return undefined;
+    Reflect.set(holder as object, last, SAVED);
+    return { value: JSON.stringify(found, exactly), rest: JSON.stringify(document) };
   } catch {
     return undefined;
   }
@@ -75,35 +80,35 @@ export class Saving {
   private constructor(
     private readonly order: SaveOrder,
     private readonly slot: Slot,
+    private readonly isGrantsOwn: boolean,
   ) {}
 
   static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean): Promise<Saving> {
-    return new Saving(order, await openPart(vault, order.to, isGrantsOwn));
+    return new Saving(order, await openPart(vault, order.to, isGrantsOwn), isGrantsOwn);
   }
 
-  /** Gives the answer as the model may see it. One that cannot be saved from is withheld, since the key may be in it. */
-  async take(capture: Capture, call: Call, headers = ""): Promise<{ text: string; change: string }> {
+  /**
+   * Gives the answer as the model may see it. One that cannot be saved from is withheld, since the key may be in it or
+   * `beside` it, in the headers or on stderr.
+   */
+  async take(capture: Capture, beside: Buffer, call: Call): Promise<{ text: string; change: string }> {
     const { from, to } = this.order;
-    const { raw, isWhole, secrets } = capture;
-    const { value = "", rest = "" } = (isWhole && isText(raw) && pointedAt(raw.toString(), from)) || {};
-    // It must come through the masking whole: a value that is part of a granted one does not.
-    const holdsSecret =
-      value.includes(MASK) ||
-      secrets.mask(value) !== value ||
-      (rest === raw.toString() && !new Secrets([value]).maskBytes(capture.masked));
-    if (!value.trim() || value.includes("\0") || holdsSecret) {
+    const { raw, masked, isWhole, secrets } = capture;
+    const { value = "" } = (isWhole && isText(raw) && pointedAt(raw.toString(), from)) || {};
+    const { value: shown, rest = SAVED } = pointedAt(masked.toString(), from) ?? {};
+    // The model may later see what it has chosen to save, so that must have come through the masking whole. What a
+    // grant saves is sealed, and may well hold a user's name.
+    const isClean = this.isGrantsOwn
+      ? secrets.unmistakable().mask(value) === value
+      : shown === value && secrets.mask(value) === value;
+    // One message for all, so that a refusal tells nothing of what is masked.
+    if (!value.trim() || value.includes("\0") || value.includes(MASK) || !isClean) {
       const cause =
-        value.trim() && holdsSecret
-          ? "the value holds a secret that is masked"
-          : "the answer is no text, is cut short, or has no such value";
-      throw new PassError(
-        "invalid_argument",
-        `The call was made, but nothing was saved: ${cause}.`,
-        await this.keep(capture, headers),
-      );
+        "the answer is no text, is cut short, or has no such value, or the value holds a secret that is masked";
+      throw invalid(`The call was made, but nothing was saved: ${cause}.`, await this.keep(capture, beside));
     }
     const { change } = await this.slot.fill(editFor(to.part, value.trim(), this.slot));
-    for (const each of [value, ...piecesOf(value)]) this.saved.add(each);
+    for (const each of [value, secrets.mask(value), ...piecesOf(value)]) if (each !== MASK) this.saved.add(each);
     return { text: capture.text(call, Buffer.from(this.saved.mask(secrets.mask(rest)))), change };
   }
 
@@ -112,12 +117,11 @@ export class Saving {
     return this.order.from !== "" && pointedAt(raw.toString(), this.order.from) !== undefined;
   }
 
-  /** Keeps an answer encrypted, or with no body its headers, and says how to get it. */
-  async keep({ raw }: Capture, headers = ""): Promise<string> {
+  /** Keeps an answer encrypted, after what came beside it, and says how to get it. */
+  async keep({ raw }: Capture, beside: Buffer): Promise<string> {
     const text = raw.toString("utf8", 0, 64 * KIB);
     for (const each of [text, ...piecesOf(`${text}\n`)]) this.saved.add(each);
-    return text.trim() || headers
-      ? `The answer is withheld. ${await this.slot.rescue(text.trim() ? raw : headers)}`
-      : "";
+    const all = Buffer.concat([beside, raw]);
+    return all.length > 0 ? `The answer is withheld. ${await this.slot.rescue(all)}` : "";
   }
 }

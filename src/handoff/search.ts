@@ -1,28 +1,53 @@
 // Reads the text closely from a place where a value may start.
-import { cached } from "../system/memo.ts";
-import { ANY_SYMBOL, EscapeReader, isSymbol, type Reading } from "./escapes.ts";
+import { cached, groupBy } from "../system/memo.ts";
+import { Branch } from "./branch.ts";
+import { ANY_SYMBOL, COLOUR_CODE, EscapeReader, isSymbol, type Reading } from "./escapes.ts";
 import { type Form, FULL_LINE, WRAP_COLUMN } from "./forms.ts";
 import { WIDEST_BYTE } from "./starts.ts";
 
-const AFTER_FULL_LINE = new RegExp(`${FULL_LINE}$`);
 /** How much of the text before a start is looked at. */
-export const LOOK_BACK = WRAP_COLUMN + 2;
+export const LOOK_BACK = WRAP_COLUMN + 8;
+const AFTER_FULL_LINE = new RegExp(`${FULL_LINE}$`);
+const AFTER_ESCAPE = new RegExp(String.raw`(\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|${COLOUR_CODE})$`, "i");
+const COLOUR = new RegExp(COLOUR_CODE, "y");
 /** Quoting puts these beside a symbol, as a shell does in `'\''`. */
 const BESIDE_SYMBOLS = new Set(["'", '"', "\\", "\r", ANY_SYMBOL]);
+
+/** All the forms of one kind. */
+export interface Tree {
+  kind: Form["kind"];
+  root: Branch;
+}
+
+/** One way to read the text so far: as the first `index` bytes of a branch, up to the place `at`. */
+type Way = [branch: Branch, index: number, at: number];
+
+export function treesOf(forms: Form[]): Tree[] {
+  const groups = [...groupBy(forms, ({ kind }) => kind)];
+  return groups.map(([kind, own]) => ({ kind, root: new Branch(own.map(({ bytes }) => bytes).sort()) }));
+}
+
+/** The ways on past one symbol, which in UTF-8 may have several bytes. */
+function pastSymbol(branch: Branch, index: number, at: number, test = isSymbol): Way[] {
+  const isFurtherByte = (byte = ""): boolean => byte >= "\x80" && byte <= "\xbf";
+  return branch
+    .where(index, test)
+    .flatMap((next) => [[next, index + 1, at] as Way, ...pastSymbol(next, index + 1, at, isFurtherByte)]);
+}
 
 /** One text's search, which is given its starts in order. */
 export class Search {
   private readonly reader: EscapeReader;
   /**
-   * Starts that lie close together share what they have tried, or a run of quotes would be read again from each. A way
-   * that an earlier start has gone leads nowhere, or to an end that is masked already.
+   * Starts that lie close together share the ways that they have tried, or a run of quotes would be read again from each.
+   * A way that an earlier start has tried leads nowhere, or to an end that is masked already.
    */
-  private readonly tried = new Map<Form, Set<number>>();
+  private readonly tried = new Map<Branch, Set<number>>();
   private triedFrom = -WIDEST_BYTE;
 
   constructor(
     private readonly text: string,
-    private readonly byFirstByte: Map<string, Form[]>,
+    private readonly trees: Tree[],
   ) {
     this.reader = new EscapeReader(text);
   }
@@ -39,60 +64,68 @@ export class Search {
       this.tried.clear();
     }
     let end = 0;
-    for (const first of new Set(this.reader.readings(start).map(([bytes]) => bytes.slice(0, 1)))) {
-      for (const form of this.byFirstByte.get(first) ?? []) {
-        if (!form.isWord || !this.followsWord(start)) end = Math.max(end, this.endOf(form, start));
-      }
+    for (const tree of this.trees) {
+      if (tree.kind !== "word" || !this.followsWord(start)) end = Math.max(end, this.endIn(tree, start));
     }
     return end;
   }
 
-  /** Each way is a byte of the form and a place in the text. */
-  private endOf(form: Form, start: number): number {
-    const { reader, text, triedFrom } = this;
-    const wanted = form.bytes;
-    const ways: [number, number][] = [[0, start]];
+  private endIn({ kind, root }: Tree, start: number): number {
+    const ways: Way[] = [[root, 0, start]];
     let furthest = 0;
-    const goOn = (index: number, at: number): void => {
-      if (at - triedFrom > WIDEST_BYTE * (index + 2)) return;
-      const tried = cached(this.tried, form, () => new Set());
-      const key = (at - triedFrom) * (wanted.length + 1) + index;
-      if (!tried.has(key)) ways.push([index, at]);
-      tried.add(key);
-    };
     for (let way = ways.pop(); way; way = ways.pop()) {
-      let [index, at] = way;
-      while (index < wanted.length && wanted[index] === text[at] && !isSymbol(wanted[index])) {
-        index++;
+      let [branch, index, at] = way;
+      for (
+        ;
+        index < branch.shared.length && branch.shared[index] === this.text[at] && !isSymbol(this.text[at]);
+        index++
+      )
         at++;
-      }
-      if (index === wanted.length) {
-        if (!form.isWord || !this.precedesWord(at)) furthest = Math.max(furthest, at);
-        continue;
-      }
-      for (const reading of reader.readings(at)) {
+      const isWhole = branch.isEnd && index === branch.shared.length;
+      if (isWhole && (kind !== "word" || !this.precedesWord(at))) furthest = Math.max(furthest, at);
+      if (!branch.goesOnAt(index)) continue;
+      for (const reading of this.reader.readings(at)) {
         const [bytes, end] = reading;
-        if (bytes !== ANY_SYMBOL && wanted.startsWith(bytes, index)) goOn(index + bytes.length, end);
-        if (bytes === ANY_SYMBOL && isSymbol(wanted[index]))
-          goOn(index + /^.[\x80-\xbf]*/s.exec(wanted.slice(index, index + 4))![0].length, end);
-        const after = index > 0 && this.skipped(form, index, at, reading);
-        if (after) goOn(index, after);
+        if (bytes === ANY_SYMBOL) for (const next of pastSymbol(branch, index, end)) this.add(ways, next);
+        else {
+          let next: Branch | undefined = branch;
+          for (let offset = 0; offset < bytes.length; offset++) next = next?.having(index + offset, bytes[offset]);
+          if (next) this.add(ways, [next, index + bytes.length, end]);
+        }
+        const after = index > 0 && this.skipped(kind, [branch, index, at], reading);
+        if (after) this.add(ways, [branch, index, after]);
       }
     }
     return furthest;
   }
 
+  /** Unless it has been tried, or has taken up too much text. */
+  private add(ways: Way[], way: Way): void {
+    const [branch, index, at] = way;
+    if (at - this.triedFrom > WIDEST_BYTE * (index + 2)) return;
+    const tried = cached(this.tried, branch, () => new Set());
+    const key = (at - this.triedFrom) * (branch.shared.length + 1) + index;
+    if (!tried.has(key)) ways.push(way);
+    tried.add(key);
+  }
+
   /** Where text that is no part of the value ends, if some starts here: quoting, a colour, or an encoder's line break. */
-  private skipped({ bytes: wanted, wraps }: Form, index: number, at: number, [bytes, end]: Reading): number | false {
-    if (bytes === "\x1b") return end + (this.reader.match(/\[[\d;]{0,20}[mK]/y, end)?.[0].length ?? 0);
-    if (wraps)
-      return /[\r\n]/.test(bytes) && AFTER_FULL_LINE.test(this.text.slice(Math.max(0, at - LOOK_BACK), at)) && end;
-    return BESIDE_SYMBOLS.has(bytes) && (isSymbol(wanted[index - 1]) || isSymbol(wanted[index])) && end;
+  private skipped(kind: Form["kind"], [branch, index, at]: Way, [bytes, end]: Reading): number | false {
+    if (bytes === "\x1b") return this.reader.match(COLOUR, end) !== null && COLOUR.lastIndex;
+    if (kind === "wrapped") return /[\r\n]/.test(bytes) && AFTER_FULL_LINE.test(this.before(at)) && end;
+    return (
+      BESIDE_SYMBOLS.has(bytes) &&
+      (isSymbol(branch.shared[index - 1]) || branch.where(index, isSymbol).length > 0) &&
+      end
+    );
+  }
+
+  private before(at: number): string {
+    return this.text.slice(Math.max(0, at - LOOK_BACK), at);
   }
 
   private followsWord(start: number): boolean {
-    const before = this.text.slice(Math.max(0, start - 6), start);
-    return /[A-Za-z\d]$/.test(before) && !/(\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|\[[\d;]*[mK])$/i.test(before);
+    return /[A-Za-z\d]/.test(this.text[start - 1] ?? "") && !AFTER_ESCAPE.test(this.before(start));
   }
 
   private precedesWord(end: number): boolean {

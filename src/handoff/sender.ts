@@ -8,7 +8,7 @@ import { checkCommand, runCommand } from "./command.ts";
 import { Filler } from "./filler.ts";
 import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
 import { destinationsOf, referencesOf } from "./grants-file.ts";
-import { HttpClient } from "./http.ts";
+import { type Head, HttpClient } from "./http.ts";
 import {
   type CommandRequest,
   type CommandResult,
@@ -74,7 +74,7 @@ export class Sender {
             this.queueFor(`token ${grant.oauth!.refresh_token?.name ?? request.grant}`),
           ),
       );
-    const send = async (refused?: string): Promise<[Pick<HttpResponse, "status" | "headers">, Capture]> => {
+    const send = async (refused?: string): Promise<[Head, Capture]> => {
       const outgoing = complete(filler);
       const bearer = await tokens?.get(use, refused);
       const capture = new Capture(filler.secrets, Boolean(saving));
@@ -82,10 +82,10 @@ export class Sender {
       const head = await this.client.send(outgoing, route, capture, call);
       return head.status === 401 && bearer?.isNew === false && !refused ? send(bearer.token) : [head, capture];
     };
-    const [{ status, headers }, capture] = await send();
+    const [{ status, headers, raw: head }, capture] = await send();
     const truncated = capture.isTruncated;
     if (!saving) return { status, headers, body: capture.text(call), truncated };
-    const head = `${JSON.stringify(headers)}\n`;
+
     if (status >= 300) {
       // A redirect can be a success, and have the key in its body or its address.
       const mayHoldKey = status < 400 || saving.pointsInto(capture);
@@ -96,7 +96,7 @@ export class Sender {
         ? { status, headers: {}, body: "", truncated: true }
         : { status, headers, body: capture.text(call), truncated };
     }
-    const { text: body, change } = await saving.take(capture, call, head);
+    const { text: body, change } = await saving.take(capture, head, call);
     const shown = Object.entries(headers).map(([name, value]) => [name, saving.saved.mask(value)]);
     return { status, headers: Object.fromEntries(shown), body, truncated, change };
   }

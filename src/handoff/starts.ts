@@ -1,6 +1,8 @@
-// Finds the few places in a text where a value may start, so that only those are read closely.
+// Finds the few places in a text where a value may start, so that only those are read closely. It must give
+// every place where `Search` would find one. It looks for signs: up to three bytes near the front of each form.
 import { isSymbol } from "./escapes.ts";
-import { type Form, FULL_LINE } from "./forms.ts";
+import type { Form } from "./forms.ts";
+import { byteOf, FIRST_BYTES, INTERRUPTION, PLAIN_COLOUR } from "./interruptions.ts";
 
 /** The most text that one byte of a value can take up, with its escapes and all that is skipped beside it. */
 export const WIDEST_BYTE = 96;
@@ -10,19 +12,8 @@ const ALPHABET = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz
 const BITS = Uint8Array.from({ length: 256 }, (_, byte) => ALPHABET.indexOf(String.fromCharCode(byte)) + 1);
 const TRIPLES = 2 ** 18;
 
-const SLASHES = String.raw`(?:\\+|(?:%5[cC]){1,8})`;
-const HEX = String.raw`(3\d|[46][1-9a-fA-F]|[57][\daA])`;
-const DECIMAL = String.raw`(4[89]|5[0-7]|6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])`;
-const ESCAPED_LETTER = String.raw`(?:\\*%(?:25){0,2}|${SLASHES}(?:x|u00))${HEX}|${SLASHES}(0[67][0-7]|1[0-7][0-7])`;
-const ENTITY = String.raw`(?:\\*&|%26|\\+u0026)(?:amp;|#0?38;){0,2}(?:\\*#|%23)(?:[xX]0{0,6}${HEX}|0{0,6}${DECIMAL})(?:\\*;|%3[bB])`;
-const COLOUR = String.raw`(?:\x1b|\\+(?:[eE]|u001[bB]|x1[bB]|033)|%1[bB])(?:\[[\d;]{0,20}[mK])?`;
-const LINE_END = String.raw`(?:[\r\n]|\\+[nr]|%0[aAdD])`;
-/** An escaped letter, or what a printer puts between two. Failing those, it takes a run of backslashes at once. */
-const INTERRUPTION = new RegExp(
-  String.raw`${ESCAPED_LETTER}|${ENTITY}|${COLOUR}|(?<=${FULL_LINE})${LINE_END}|(\\{2,})`,
-  "y",
-);
-const MAY_INTERRUPT = new Set(Buffer.from("%&\\\x1b\r\n"));
+/** A stretch of the text in which a value may start. */
+type Window = [start: number, end: number];
 
 /** The bits of the three bytes from here on. Where there is no byte, it counts as a symbol. */
 function tripleAt(bytes: Buffer, at: number): number {
@@ -42,13 +33,6 @@ function nextPair(bytes: Buffer, from: number, pairs: Uint8Array): number {
     if (pairs[pair] !== 0) return at - 1;
   }
   return length - 1;
-}
-
-/** The bits of the byte that an interruption stands for, if any. */
-function bitsOf([, hex, octal, entityHex, decimal, slashes]: RegExpExecArray): number | undefined {
-  const code = hex ?? entityHex ?? octal ?? decimal;
-  if (code) return BITS[Number.parseInt(code, octal ? 8 : decimal ? 10 : 16)];
-  return slashes ? 0 : undefined;
 }
 
 function anyOf(bytes: string[]): RegExp {
@@ -75,13 +59,15 @@ export class Starts {
   private readonly signs = new Uint8Array(TRIPLES);
   /** The two bytes that a sign or an interruption can begin with. */
   private readonly pairs = new Uint8Array(2 ** 16);
+  /** Match the bytes that a form can begin with: any form, and one that has no sign. */
   private readonly possible: RegExp;
   private readonly signless: RegExp;
+  /** The most bytes that stand before a sign. */
   private furthest = 0;
 
   constructor(forms: Form[]) {
     const signless: string[] = [];
-    for (const byte of MAY_INTERRUPT) this.addPairs(Buffer.of(byte));
+    for (const byte of FIRST_BYTES) this.addPairs(Buffer.of(byte));
     for (const { bytes } of forms) {
       const found = signOf(bytes);
       if (found) this.add(Buffer.from(found.sign, "latin1"), found.at);
@@ -91,11 +77,15 @@ export class Starts {
     this.signless = anyOf(signless);
   }
 
-  /** Each place from `from` on, in order. Near the end, all count that more could make one. `text` is the same as `bytes`. */
+  /**
+   * Each place from `from` on, in order. Unless `isFinal`, also those near the end, where the next chunk could complete
+   * a sign. `text` is `bytes` as a string.
+   */
   *in(bytes: Buffer, text: string, from: number, isFinal: boolean): Generator<number> {
-    const windows = this.windowsIn(bytes, text, from);
+    const readings = bytes.includes(0x1b) ? [INTERRUPTION, PLAIN_COLOUR] : [INTERRUPTION];
+    const windows = readings.flatMap((interruption) => this.windowsIn(bytes, text, from, interruption));
     for (const { index } of text.slice(from).matchAll(this.signless)) windows.push([from + index, from + index + 1]);
-    if (!isFinal) windows.push([text.length - WIDEST_BYTE * (this.furthest + 1), text.length]);
+    if (!isFinal) windows.push([text.length - WIDEST_BYTE * (this.furthest + 2), text.length]);
     let next = from;
     for (const [start, end] of windows.sort((a, b) => a[0] - b[0])) {
       const offset = Math.max(start, next);
@@ -119,25 +109,28 @@ export class Starts {
   }
 
   /** Looks at three bytes in a row as they are written, and near an interruption also as they read without it. */
-  private windowsIn(bytes: Buffer, text: string, from: number): [number, number][] {
-    const windows: [number, number][] = [];
-    // `unsettled` is the number of further bytes that have an interruption among the two before them.
-    let [read, resumeAt, unsettled] = [0, 0, 0];
+  private windowsIn(bytes: Buffer, text: string, from: number, interruption: RegExp): Window[] {
+    const windows: Window[] = [];
+    // The last three bytes without their interruptions, and where the last interruption ends.
+    let read = 0;
+    let resumeAt = 0;
+    // How many further bytes have an interruption among the two before them.
+    let unsettled = 0;
     for (let at = from; at < text.length || unsettled > 0; at++) {
       if (unsettled === 0) at = nextPair(bytes, at, this.pairs);
       const written = this.signs[tripleAt(bytes, at)]!;
       if (written > 0) windows.push([at - WIDEST_BYTE * (written - 1), at + 1]);
       if (at < resumeAt) continue;
-      INTERRUPTION.lastIndex = at;
-      const found = at < bytes.length && MAY_INTERRUPT.has(bytes[at]!) && INTERRUPTION.exec(text);
-      if (found) resumeAt = INTERRUPTION.lastIndex;
+      interruption.lastIndex = at;
+      const found = at < bytes.length && FIRST_BYTES.has(bytes[at]!) && interruption.exec(text);
+      if (found) resumeAt = interruption.lastIndex;
       else if (unsettled === 0) continue;
       if (unsettled === 0) read = tripleAt(bytes, at - 3);
       unsettled = found ? 2 : unsettled - 1;
-      const bits = found ? bitsOf(found) : bitsAt(bytes, at);
-      if (bits === undefined) continue;
-      read = ((read << 6) | bits) % TRIPLES;
-      if (this.signs[read] !== 0) windows.push([at - WIDEST_BYTE * this.signs[read]!, at + 1]);
+      const byte = found ? byteOf(found) : (bytes[at] ?? 0xff);
+      if (byte === undefined) continue;
+      read = ((read << 6) | BITS[byte]!) % TRIPLES;
+      if (this.signs[read] !== 0) windows.push([at - WIDEST_BYTE * (this.signs[read]! + 1), at + 1]);
     }
     return windows;
   }
