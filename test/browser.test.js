@@ -17,6 +17,8 @@ const leaks = (text, secrets) =>
   secrets
     .flatMap((each) => [...encodings(each), escaped(each), each.slice(0, -2)])
     .filter((each) => text.includes(each));
+const recentCodes = (world) =>
+  world.run("oathtool", ["--totp", "-b", "-w", "1", "-N", "30 seconds ago", SEED]).toString().split("\n");
 const sentBy = ({ requests }) =>
   requests.flatMap(({ body }) => (body ? Object.fromEntries(new URLSearchParams(body)) : []));
 
@@ -206,9 +208,7 @@ test("awkward forms are filled", { timeout: 120_000 }, async () => {
   expect(sentBy(pages).at(-1).hash).toBe(createHash("sha256").update(SECRET).digest("hex"));
   await go(pages.at("shop", "/code"));
   await ok("fill_otp", here);
-  expect(
-    world.run("oathtool", ["--totp", "-b", "-w", "1", "-N", "30 seconds ago", SEED]).toString().split("\n"),
-  ).toContain(sentBy(pages).at(-1).code);
+  expect(recentCodes(world)).toContain(sentBy(pages).at(-1).code);
   expect(leaks(everything(), [SECRET])).toEqual([]);
   await go(pages.at("shop", "/key"));
   await ok("save_from_page", { ...here, name: "other/x", kind: "otp" });
@@ -350,30 +350,48 @@ test("two servers at once never reach each other's browser", async () => {
   expect(pages.requests.flatMap(({ url, body }) => (body ? url : []))).toEqual(["/one", "/other", "/other"]);
 });
 
-test("a form whose username or password field is in doubt gets nothing", async () => {
-  const forms = {
-    "/bank": form("/", `<input name=branch><input name=number aria-label=Number>${PASSWORD}`),
-    "/shown": form("/", `${USER}<input name=password>`),
-    "/airline": form("/", `<input name=member><input name=last_name>${PASSWORD}`),
+test("the username finds its field among others, and a form in doubt gets nothing", async () => {
+  const field = (name, label, more = "") => `<input name="${name}" aria-label="${label}" ${more}>`;
+  const plain = (...fields) => form("/", fields.join(""));
+  const right = {
+    "/airline": plain(field("u", "Member"), field("x", "Last name"), PASSWORD),
+    "/company": plain(field("x", "Company"), field("u", "Login"), PASSWORD),
+    "/server": plain(field("u", "Username"), field("x", "Mail server"), PASSWORD),
+    "/example": plain(field("x", "Company"), field("u", "Email", "placeholder=firstname.lastname@a.test"), PASSWORD),
+    "/captcha": plain(field("u", "User"), PASSWORD, field("x", "Captcha", "id=password-form-captcha")),
+    "/modal": `<form method=post action=/>${field("email", "Email")}<dialog id=d>${field("u", "Login")}${PASSWORD}<button>Go</button></dialog></form><script>d.showModal()</script>`,
   };
-  const [world, pages] = [new World({ entries: ENTRY }), await site((path) => forms[path])];
+  const doubtful = {
+    "/shown": [plain(field("login", "Login"), field("user_password", "Password")), "shows its text"],
+    "/tie": [plain(field("user[a]", "A"), field("user[b]", "B"), PASSWORD), 'Type "ann"'],
+    "/bank": [plain(field("x", "Branch"), field("u", "Number"), PASSWORD), 'Type "ann"'],
+  };
+  const withCode = plain(USER, PASSWORD, field("otp", "One-time password", "required"));
+  const pages = await site((path) => (path === "/code" ? withCode : (right[path] ?? doubtful[path]?.[0])));
+  const world = new World({ entries: ENTRY });
   const { ok, error, go, raw } = await serveBrowser(world, "playwright");
   const here = { site: "shop.localhost" };
-  for (const [path, cause] of [
-    ["/shown", "shows its text"],
-    ["/bank", 'Type "ann"'],
-  ]) {
+  const taken = () =>
+    sentBy({ requests: pages.requests.splice(0) }).map((sent) => Object.entries(sent).filter(([, value]) => value));
+  const signedIn = [Object.entries({ u: "ann", password: SECRET })];
+  for (const path of Object.keys(right)) {
+    await go(pages.at("shop", path));
+    await ok("fill_login", here);
+    expect(taken(), path).toEqual(signedIn);
+  }
+  for (const [path, [, cause]] of Object.entries(doubtful)) {
     await go(pages.at("shop", path));
     expect(await error("no_form", "fill_login", here)).toContain(cause);
   }
-  await raw("browser_type", { target: "[name=number]", text: "ann" });
+  await raw("browser_type", { target: "[name=u]", text: "ann" });
   await ok("fill_login", here);
-  await go(pages.at("shop", "/airline"));
-  await ok("fill_login", here);
-  expect(sentBy(pages)).toEqual([
-    { branch: "", number: "ann", password: SECRET },
-    { member: "ann", last_name: "", password: SECRET },
-  ]);
+  expect(taken()).toEqual(signedIn);
+
+  await go(pages.at("shop", "/code"));
+  expect(await error("no_form", "fill_otp", here)).toContain("fill_login");
+  expect((await ok("fill_login", here)).filled).toEqual(["username", "current", "code"]);
+  const [{ otp, ...others }] = sentBy(pages);
+  expect([others, recentCodes(world)]).toEqual([{ user: "ann", password: SECRET }, expect.arrayContaining([otp])]);
 });
 
 test("a mode that cannot be guarded stops the start", () => {

@@ -13,9 +13,11 @@ const GENERATED = "<!-- Made by `npm run docs`. Edit the source, not this page. 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const code = (text) => `\`${text}\``;
 
-function typeOf({ type, items, minimum, maximum }) {
-  if (type === "array") return `list of ${items.type}s`;
+function typeOf({ type, items, minimum, maximum, properties, enum: values }) {
+  if (values) return values.map(code).join(" or ");
+  if (type === "array") return items.enum ? `list of ${typeOf(items)}` : `list of ${items.type}s`;
   if (type === "integer") return maximum ? `${minimum} to ${maximum}` : `${minimum} or more`;
+  if (properties) return `{${Object.keys(properties).map(code).join(", ")}}`;
   return type === "object" ? "map of strings" : type;
 }
 
@@ -72,19 +74,28 @@ ${Object.entries(ERROR_CODES)
 });
 
 test("docs/system-prompt.md follows the prompts", async () => {
-  const jobs = Object.values(JOBS).map(({ title, steps }) => `## ${title}\n\n${numbered(steps("the site"))}`);
+  const jobs = (kind) =>
+    Object.values(JOBS)
+      .map((job) => `### ${job.title}\n\n${numbered(job[kind]("the site"))}`)
+      .join("\n\n");
   const page = `${GENERATED}
 
 # Guidance for a system prompt
 
 The server offers these three jobs as the prompts \`login\`, \`signup\` and \`rotate\`. For a host that does not show prompts,
-paste everything below this paragraph into the agent's instructions.
+paste the rules, and the one of the two sections after them that fits your set-up, into the agent's instructions.
 
 ## Rules
 
 ${bulleted(RULES)}
 
-${jobs.join("\n\n")}
+## With this server's own browser
+
+${jobs("unseen")}
+
+## With another browser tool
+
+${jobs("steps")}
 `;
   await expect(page).toMatchFileSnapshot("../docs/system-prompt.md");
 });
@@ -98,10 +109,24 @@ test("every setting is documented, and every link leads somewhere", () => {
     "CHANGELOG.md",
     ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`),
   ];
+  const anchorsOf = (path) =>
+    read(path)
+      .match(/(?<=^#+ ).*/gm)
+      .map((title) =>
+        title
+          .toLowerCase()
+          .replace(/[^\w -]/g, "")
+          .replaceAll(" ", "-"),
+      );
   const links = pages.flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https:|#)([^)#]+)/g)].map(([, to]) => join(dirname(page), to)),
+    [...read(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)/g)].map(([, to, anchor]) => [
+      to ? join(dirname(page), to) : page,
+      anchor,
+    ]),
   );
-  expect(links.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+  expect(
+    links.filter(([path, anchor]) => !existsSync(join(ROOT, path)) || (anchor && !anchorsOf(path).includes(anchor))),
+  ).toEqual([]);
 });
 
 test("the grants in docs/handoff.md can be pasted", async () => {

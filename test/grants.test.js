@@ -159,7 +159,7 @@ test("a grant with ask is put to the person at each use", async () => {
   const { ok } = await world.serve({ ...grants, ...world.person("once") });
   for (const _ of [1, 2]) await ok("run_command", { grant: "c" });
   expect(world.questions()).toEqual(
-    Array(2).fill(expect.stringMatching(/USE the grant "c".*"api\/token".*"\/bin\/sh"/)),
+    Array(2).fill(expect.stringMatching(/USE the grant "c".*"api\/token".*"\/bin\/sh -c 'touch/)),
   );
 });
 

@@ -155,6 +155,28 @@ describe("the cache", () => {
     for (const name of ["x", "y"]) await error("agent_unavailable", "show", { name });
   });
 
+  test("is filled by a write to two of the user's keys, of which the first is locked", async () => {
+    const world = guarded({});
+    world.gpg(["--passphrase", "", "--quick-generate-key", "later@example.test", "future-default"]);
+    world.pass(["init", KEYS.guarded.fingerprint, "later@example.test"]);
+    const { ok } = await world.serve(ALL_GATES);
+    await ok("insert", { name: "x", password: "pw" });
+    expect(await operationsDuring(world, () => ok("edit", { name: "x", password: "new" }))).toBe(0);
+  });
+
+  test("a read with another key does not keep this one unlocked", async () => {
+    const world = guarded();
+    world.plant("other", "pw\n", { to: ["alice"] });
+    world.unlock();
+    const { ok } = await world.serve();
+    for (const _ of [1, 2]) await ok("show", { name: "x" });
+    const questions = () => world.read("agent.log").split(`KEYINFO ${KEYS.guarded.keygrip}`).length;
+    const before = questions();
+    await sleep(300);
+    await ok("show", { name: "other" });
+    expect(questions()).toBe(before);
+  });
+
   test("holds no plaintext", async () => {
     const world = new World({ entries: { x: "plain-4f9a1c77\n" } });
     const { store, policy, keyFiles } = await buildParts(world.env, "person");

@@ -84,11 +84,16 @@ async function enter(
   });
 }
 
+/** Pages put spaces and dashes into a phone number. */
+function isSameUser(typed: string, username: string): boolean {
+  const bare = (text: string): string => fold(text).replace(/[\s()-]/g, "");
+  return bare(typed) === bare(username);
+}
+
 /** Where several fields could take the username, the caller must have put it into one. */
 function checkClear({ unclear }: Form, username: string | null): void {
-  const holdsIt = (value: string): boolean => (username ? fold(value.trim()) === fold(username) : value !== "");
-  if (unclear.length === 0 || unclear.some(holdsIt)) return;
-  const fix = `Type ${username ? quote(username) : "it"} into the right one, fill in any others, and call again.`;
+  if (unclear.length === 0 || (username && unclear.some((value) => isSameUser(value, username)))) return;
+  const fix = `Type ${username ? quote(username) : "it"} into the right one, fill in any others, and call again${username ? "" : " with `username`"}.`;
   throw new PassError("no_form", `${unclear.length} fields could be for the username.`, fix);
 }
 
@@ -101,7 +106,12 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
     throw new PassError("no_form", "Another field of the form is missing or wrong.", "Fill in all the others first.");
   const kinds = passwords.slice(0, form.fields.length);
   const limits = form.fields.filter((_, index) => kinds[index] === "new");
-  const { current, fresh, ...login } = isSignIn
+  const {
+    current,
+    fresh,
+    code: nextCode,
+    ...login
+  } = isSignIn
     ? await job.vault.openLogin(form, request)
     : await job.vault.renewLogin(form, {
         ...request,
@@ -111,7 +121,8 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
       });
   checkClear(form, login.username);
   const values = kinds.map((kind) => (kind === "new" ? fresh! : current()));
-  for (const value of values) job.secrets.add(value);
+  const code = form.asksForCode ? await nextCode?.() : undefined;
+  for (const value of [...values, code ?? ""]) job.secrets.add(value);
   const username = form.username === "" ? (login.username ?? undefined) : undefined;
   if (values.length === 0 && !username && !form.username) {
     throw new PassError(
@@ -122,16 +133,19 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
   }
   if (form.username === "" && !username)
     job.call.warn("The entry has no plain username. Give `username` if the site needs one.");
-  if (form.username && login.username && fold(form.username.trim()) !== fold(login.username))
+  if (form.username && login.username && !isSameUser(form.username, login.username))
     job.call.warn("The form already held another username than the entry's, and was sent with that.");
   const advice = `A new password is saved in the entry. Unless the site has it, undo ${login.change} before you try again.`;
-  const isSent = await enter(job, form, { username, values, arePasswords: values.length > 0 }).catch(
+  const isSent = await enter(job, form, { username, code, values, arePasswords: values.length > 0 }).catch(
     (error: unknown) => {
       throw login.change ? toPassError(error).about(advice) : error;
     },
   );
   if (login.change && !isSent) job.call.warn(advice);
-  return { ...login, filled: [...(username ? ["username" as const] : []), ...kinds] };
+  return {
+    ...login,
+    filled: [...(username ? ["username" as const] : []), ...kinds, ...(code ? ["code" as const] : [])],
+  };
 }
 
 export async function fillCode(job: Job, request: CodeRequest): Promise<{ name: string }> {
@@ -146,6 +160,6 @@ export async function fillCode(job: Job, request: CodeRequest): Promise<{ name: 
     );
   }
   job.secrets.add(code);
-  await enter(job, form, { username: undefined, values, arePasswords: false });
+  await enter(job, form, { username: undefined, code: undefined, values, arePasswords: false });
   return { name };
 }

@@ -22,7 +22,7 @@ export const LoginRequest = z.object({
 export const LoginFilled = z.object({
   name: text,
   username: text.nullable(),
-  filled: z.array(z.enum(["username", "current", "new"])),
+  filled: z.array(z.enum(["username", "current", "new", "code"])),
   change: text.optional(),
 });
 export const CodeRequest = z.object({ site, name, submit });

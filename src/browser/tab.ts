@@ -6,6 +6,7 @@ import * as contents from "./in-page/contents.ts";
 import * as elements from "./in-page/elements.ts";
 import * as filling from "./in-page/filling.ts";
 import * as forms from "./in-page/forms.ts";
+import * as hints from "./in-page/hints.ts";
 import type { Message } from "./wire.ts";
 
 interface Target {
@@ -25,7 +26,9 @@ interface DomNode {
 
 type Evaluation = { result: { value?: unknown; objectId: string }; exceptionDetails?: unknown };
 
-const IN_PAGE = [elements, forms, filling, contents].flatMap((module) => Object.values(module).map(String)).join("\n");
+const IN_PAGE = [elements, hints, forms, filling, contents]
+  .flatMap((module) => Object.values(module).map(String))
+  .join("\n");
 
 /** One document, seen from a world of our own that its scripts cannot reach. It ends with that document. */
 export class Frame {

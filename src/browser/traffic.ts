@@ -53,7 +53,7 @@ export class Traffic {
     for (const since = performance.now(); !this.hasDialog && (this.isSent || !(await mustStop())); await sleep(15)) {
       const waited = performance.now() - since;
       if (!this.isSent && waited < (holdsSecret ? LATE_READ_MS : 5 * QUIET_MS)) continue;
-      if (!this.isBusy || waited > LOAD_MS || (holdsSecret && !this.isSent && !this.hasPosted)) return;
+      if (!this.isBusy || waited > LOAD_MS) return;
     }
   }
 

@@ -92,7 +92,9 @@ async function notesOn(env: Environment): Promise<string[]> {
     ...(names
       ? (await globProblems()).map(({ cause, fix }) => `${cause} ${fix}`)
       : ["There is no store to serve yet. Run `unix-pass-mcp doctor`."]),
-    !settings.scope && `To let it read some entries without asking, add a scope: --scope '${example}/*'`,
+    !settings.scope &&
+      !settings.seals.covers("") &&
+      `To let it read some entries without asking, add a scope: --scope '${example}/*'`,
     !settings.scope && Boolean(env.PASS_MCP_ASK_PATHS) && "Until then every entry is asked, so --ask changes nothing.",
     !settings.gates.write && "--allow-writes would let it save and change entries.",
     settings.asks.reaches("") && describeAsking(),

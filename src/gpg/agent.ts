@@ -82,10 +82,17 @@ export class Agent {
     return KEY_STATES.findLast((state) => states.includes(state))!;
   }
 
-  /** The fingerprint of a key of the user's that a message names. */
-  async subkeyFor(message: Buffer, call: Call): Promise<string | undefined> {
+  /** The fingerprints of the user's keys that a message names. */
+  async subkeysFor(message: Buffer, call: Call): Promise<string[]> {
     const keyIds = recipientKeyIds(message);
-    return (await this.ownKey(({ id }) => keyIds.includes(id), call))?.fingerprint;
+    await this.ownKey(({ id }) => keyIds.includes(id), call);
+    return this.knownSubkeysFor(message);
+  }
+
+  /** As `subkeysFor`, among the keys that have been listed so far. */
+  knownSubkeysFor(message: Buffer): string[] {
+    const keyIds = recipientKeyIds(message);
+    return [...this.known.values()].filter(({ id }) => keyIds.includes(id)).map(({ fingerprint }) => fingerprint);
   }
 
   /** Tells one run of the agent from the next. Undefined while none answers. */

@@ -63,12 +63,13 @@ export class Cache {
   remember(
     hash: string,
     { message, plaintext, sessionKey }: Opened,
-    findSubkey: (call: Call) => Promise<string | undefined>,
+    findSubkeys: (call: Call) => Promise<string[]>,
     call: Call,
   ): void {
     const admit = async (own: Call): Promise<void> => {
-      const subkey = await findSubkey(own);
-      if (subkey && (await this.admit(subkey, [[hash, sessionKey]], own))) this.keepCopy(hash, message, plaintext);
+      for (const subkey of await findSubkeys(own)) {
+        if (await this.admit(subkey, [[hash, sessionKey]], own)) return this.keepCopy(hash, message, plaintext);
+      }
     };
     const admission = admit(uncancellable(call)).catch(() => {});
     this.admissions.set(

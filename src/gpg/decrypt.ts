@@ -41,7 +41,7 @@ export class Decrypter {
   /** So that the next read of what was just written needs no private key. */
   noteEncrypted(message: Buffer, plaintext: Buffer, call: Call): void {
     if (this.gpg.settings.keyCache === "off") return;
-    this.cache.remember(sha256(message), { message, plaintext }, (own) => this.agent.subkeyFor(message, own), call);
+    this.cache.remember(sha256(message), { message, plaintext }, (own) => this.agent.subkeysFor(message, own), call);
   }
 
   private async fromCache(hash: string, how: Opening, call: Call): Promise<Buffer | undefined> {
@@ -72,7 +72,7 @@ export class Decrypter {
 
   private async inTurn(how: Opening, call: Call, work: () => Promise<Buffer>): Promise<Buffer> {
     if (this.unwrapping.size === 0 && !how.neverWaits) return this.sharingRefusal("locked", work)();
-    const subkey = await this.agent.subkeyFor(how.message, call);
+    const [subkey] = await this.agent.subkeysFor(how.message, call);
     const state = subkey ? await this.states.of(subkey, call) : "guarded";
     if (state === "locked" && how.neverWaits) throw new PassError("agent_unavailable", "The key is locked.");
     if (state === "unprotected" || (state !== "unlocked" && how.passphrase !== undefined)) return work();
@@ -117,9 +117,9 @@ export class Decrypter {
   }
 
   private async unwrap(hash: string, how: Opening, call: Call): Promise<Buffer> {
-    const { subkey, ...opened } = await this.states.during(() => this.withSteadyAgent(how, call));
+    const { subkey, ...opened } = await this.states.during(how.message, () => this.withSteadyAgent(how, call));
     if (this.gpg.settings.keyCache !== "off")
-      this.cache.remember(hash, { ...opened, message: how.message }, async () => subkey, call);
+      this.cache.remember(hash, { ...opened, message: how.message }, async () => (subkey ? [subkey] : []), call);
     return opened.plaintext;
   }
 }

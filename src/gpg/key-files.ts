@@ -66,6 +66,6 @@ export class KeyFiles {
 
   /** gpg.conf and additional decryption subkeys add recipients of their own. */
   private async opensOnlyWith(subkey: string, message: Buffer, call: Call): Promise<boolean> {
-    return recipientKeyIds(message).length === 1 && (await this.agent.subkeyFor(message, call)) === subkey;
+    return recipientKeyIds(message).length === 1 && (await this.agent.subkeysFor(message, call)).includes(subkey);
   }
 }

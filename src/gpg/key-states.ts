@@ -30,10 +30,12 @@ export class KeyStates {
     return known && known.at >= oldest ? known.state : untilCancelled(this.ask(subkey), call);
   }
 
-  /** Runs work that keeps the agent busy, and may unlock a key. */
-  async during<T>(work: () => Promise<T>): Promise<T> {
-    const stale = [...this.latest].filter(([, { at }]) => this.working === 0 && performance.now() - at > RENEWAL_MS);
-    await Promise.allSettled(stale.map(([subkey]) => this.ask(subkey)));
+  /** Runs the unwrapping of a message, which keeps the agent busy. Asking keeps a key unlocked, so no other is asked about. */
+  async during<T>(message: Buffer, work: () => Promise<T>): Promise<T> {
+    const isStale = (subkey: string): boolean =>
+      performance.now() - (this.latest.get(subkey)?.at ?? Infinity) > RENEWAL_MS;
+    const stale = this.working === 0 ? this.agent.knownSubkeysFor(message).filter(isStale) : [];
+    await Promise.allSettled(stale.map((subkey) => this.ask(subkey)));
     this.working++;
     try {
       return await work();

@@ -2,6 +2,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { type Call, inQueue, uncancellable } from "../system/call.ts";
 import { cached } from "../system/memo.ts";
 import type { Programs } from "../system/programs.ts";
+import { shellWord } from "../system/text.ts";
 import type { Vault } from "../vault/vault.ts";
 import { Capture } from "./capture.ts";
 import { checkCommand, runCommand } from "./command.ts";
@@ -22,6 +23,13 @@ import { prepareRequest } from "./request.ts";
 import { Saving } from "./saving.ts";
 
 type Use = Means & { filler: Filler; saving: Saving | undefined };
+
+/** For the person who is asked. It is all in their own words, from the grants file. */
+function describeTarget(grant: HttpGrant | CommandGrant): string {
+  const text =
+    "argv" in grant ? grant.argv.map(shellWord).join(" ") : `${grant.methods.join(", ")} ${grant.base_url.url.href}`;
+  return text.length > 240 ? `${text.slice(0, 240)}…` : text;
+}
 
 /** Uses grants. It is loaded with the first call of one. */
 export class Sender {
@@ -118,7 +126,7 @@ export class Sender {
       await vault.approveGrant(
         name,
         references.map((reference) => reference.name),
-        destinations,
+        [describeTarget(grant)],
       );
     const saving = order && (await Saving.open(vault, order, Boolean(grant.save)));
     const filler = await Filler.open(vault, references, destinations);

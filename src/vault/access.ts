@@ -14,8 +14,8 @@ export async function describeAccess(context: Context): Promise<string[]> {
   const sentences = [
     `The agent can list ${context.policy.scope.covers("") ? "every entry" : `the entries in the scope ${scope!.text}`}: ${names.length} now.`,
     open > 0 && `It sees ${open} of them, passwords included, without asking.`,
-    (asked > 0 || !scope) &&
-      `It sees ${scope ? `${asked} of them` : "their secrets"} only when you approve${scope ? "" : ", because no scope is set"}.`,
+    (asked > 0 || (!scope && !seals.covers(""))) &&
+      `It sees ${scope || sealed > 0 ? `${asked} of them` : "their secrets"} only when you approve${scope ? "" : ", because no scope is set"}.`,
     sealed > 0 && `It never sees the secrets of the ${sealed} that are sealed.`,
     grantsFile !== undefined && "Entries that a grant uses are sealed, whatever else is set.",
     (open < names.length || !scope) && "User names and hosts are no secret to it.",

@@ -42,6 +42,8 @@ interface Opened {
   name: EntryName;
   username: string | null;
   current: () => string;
+  /** Only for an entry that has a seed. */
+  code?: (() => Promise<string>) | undefined;
   fresh?: string;
   change?: string;
 }
@@ -89,12 +91,24 @@ async function open(context: Context, spot: Spot, { name, username }: Wanted): P
   return [login, login.outline.openWith(permit)];
 }
 
-function opened({ name, username }: Candidate, { password }: Views["fill"], wanted: Wanted): Opened {
+async function codeWithTimeLeft({ code }: Views["fill"]): Promise<string> {
+  const { seconds_remaining } = code();
+  if (seconds_remaining < CODE_SECONDS) await sleep(seconds_remaining * 1000);
+  return code().code;
+}
+
+function opened({ name, username, outline }: Candidate, view: Views["fill"], wanted: Wanted): Opened {
+  const { password } = view;
   const current = (): string => {
     if (password() !== "") return password();
     throw new PassError("not_found", `${quote(name)} has no password.`, "Have the user set it, with ask_secret.");
   };
-  return { name, username: wanted.username ?? username, current };
+  return {
+    name,
+    username: wanted.username ?? username,
+    current,
+    code: outline.seed === "present" ? () => codeWithTimeLeft(view) : undefined,
+  };
 }
 
 export async function openLogin(context: Context, spot: Spot, wanted: Wanted): Promise<Opened> {
@@ -102,10 +116,8 @@ export async function openLogin(context: Context, spot: Spot, wanted: Wanted): P
 }
 
 export async function openCode(context: Context, spot: Spot, wanted: Wanted): Promise<{ name: string; code: string }> {
-  const [{ name }, { code }] = await open(context, spot, wanted);
-  const { seconds_remaining } = code();
-  if (seconds_remaining < CODE_SECONDS) await sleep(seconds_remaining * 1000);
-  return { name, code: code().code };
+  const [{ name }, view] = await open(context, spot, wanted);
+  return { name, code: await codeWithTimeLeft(view) };
 }
 
 /** Rules that a page has written wrongly are passed over, as a browser does. */

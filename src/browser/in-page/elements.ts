@@ -6,7 +6,13 @@
 export interface Page {
   /** By their hosts. */
   closedRoots: Map<Element, ShadowRoot>;
-  form?: { username?: HTMLInputElement | undefined; fields: HTMLInputElement[]; button: HTMLElement | undefined };
+  form?: {
+    username?: HTMLInputElement | undefined;
+    /** For a one-time code beside the password. */
+    code?: HTMLInputElement | undefined;
+    fields: HTMLInputElement[];
+    button: HTMLElement | undefined;
+  };
   outcome?: "stopped" | "invalid";
   /** Takes the secrets out of the fields again. */
   wipe?: () => void;

@@ -1,5 +1,6 @@
 // Finds the fields to fill. No secret is in the page yet.
 import { allElements, ancestry, buttonNamed, focusedElement, isVisible, type Page } from "./elements.ts";
+import { hintsOf, isForCode, isUnrelated, showsPassword, usernameScore } from "./hints.ts";
 
 export interface Wanted {
   /** How many password fields, or with none, a one-time code. */
@@ -20,12 +21,15 @@ export interface Survey {
   username: string | undefined;
   /** What each field holds, if several could as well be for the username. None of them is filled. */
   unclear: string[];
+  /** Whether a sign-in form also asks for a one-time code. */
+  asksForCode: boolean;
   fields: { minLength: number; maxLength: number; rules: string; pattern: string }[];
 }
 
 interface Found {
   username?: HTMLInputElement | undefined;
-  unclear?: HTMLInputElement[];
+  unclear?: HTMLInputElement[] | undefined;
+  code?: HTMLInputElement | undefined;
   fields: HTMLInputElement[];
 }
 
@@ -33,7 +37,11 @@ interface Found {
 export type Finding = Survey | string;
 
 export function textFields(page: Page): HTMLInputElement[] {
-  const inputs = allElements(page).filter((element) => element instanceof HTMLInputElement);
+  const elements = allElements(page);
+  const modal = elements.findLast((element) => element.matches("dialog:modal"));
+  const inputs = elements
+    .filter((element) => element instanceof HTMLInputElement)
+    .filter((it) => !modal || ancestry(it).includes(modal));
   const usable = inputs.filter(
     (it) => /^(text|email|tel|number|password)$/.test(it.type) && !it.disabled && isVisible(it),
   );
@@ -45,39 +53,13 @@ export function textFields(page: Page): HTMLInputElement[] {
   );
 }
 
-/** All that a field says of itself. */
-export function hintsOf(field: HTMLInputElement): string {
-  const labels = Array.from(field.labels ?? [], (label) => label.textContent);
-  const own = ["type", "name", "id", "autocomplete", "placeholder", "aria-label"].map((key) => field.getAttribute(key));
-  return [...own, ...labels].join(" ").toLowerCase();
-}
-
 export function formAround(element: Element): Element {
   return (
     (element as HTMLInputElement).form ??
     ancestry(element).find((above) => above.matches("form")) ??
+    ancestry(element).find((above) => above.matches("dialog, [role=dialog]")) ??
     document.documentElement
   );
-}
-
-/** Above 0 for a field that may be for the username, and from 2 on for one that says so. */
-export function usernameScore(field: HTMLInputElement): number {
-  const hints = hintsOf(field);
-  if (field.type === "password" || field.readOnly || /-password|one-time-code/.test(field.autocomplete)) return 0;
-  if (/username/.test(field.autocomplete)) return 5;
-  if (/search|captcha|coupon|promo|zip|postal/.test(hints)) return 0;
-  // A person's name is seldom the username, so it comes after a field that says nothing.
-  if (/(first|last|full|given|family|sur).?name/.test(hints)) return 0.5;
-  if (/confirm|repeat|retype/.test(hints)) return 1;
-  if (/user|mail|benutzer|usuario|identifi/.test(hints)) return 4;
-  return /log.?in|account|member|customer|phone|mobile|\bid\b|handle/.test(hints) ? 2 : /pass|code/.test(hints) ? 0 : 1;
-}
-
-/** Whether the form has a password field that is plain text, as when it is set to show. */
-export function showsPassword(all: HTMLInputElement[], form: Element): boolean {
-  const isForPassword = (field: HTMLInputElement): boolean =>
-    field.type === "text" && usernameScore(field) === 0 && /password/.test(hintsOf(field));
-  return all.some((field) => formAround(field) === form && isForPassword(field));
 }
 
 /** The group that has the focus, or else the only one that fits. Otherwise says why there is none. */
@@ -99,39 +81,56 @@ export function choose(
     : `${counts} ${what} field(s) in ${focused ? "the focused form" : `${groups.length} form(s)`}`;
 }
 
+export function inFormOf(element: Element, all: HTMLInputElement[]): HTMLInputElement[] {
+  return all.filter((field) => formAround(field) === formAround(element));
+}
+
+/** The first step of a sign-in, which asks for the username alone. */
+export function findFirstStep(page: Page, all: HTMLInputElement[]): Found | string {
+  const best = Math.max(2, ...all.map(usernameScore));
+  const found = choose(
+    page,
+    all.filter((field) => usernameScore(field) === best),
+    1,
+    "username",
+  );
+  if (typeof found === "string") return found && `${found}, so type the username and submit this step yourself`;
+  return { username: found[0], fields: [] };
+}
+
+/** At a sign-in the nearest field before the password is the likeliest, and doubt is told. */
+export function findUsername(
+  own: HTMLInputElement[],
+  password: HTMLInputElement,
+  isSignIn: boolean,
+): Omit<Found, "fields"> {
+  // A sign-up has many fields, and only one that says so will do.
+  const likely = own.slice(0, own.indexOf(password)).filter((field) => usernameScore(field) >= (isSignIn ? 1 : 3));
+  if (likely.length === 0) return { username: own.find((field) => usernameScore(field) >= (field.form ? 3 : 5)) };
+  const best = Math.max(...likely.map(usernameScore));
+  const top = likely.filter((field) => usernameScore(field) === best);
+  const isClear = top.length === 1 && (best >= 3 || top[0] === likely.at(-1));
+  return isClear || !isSignIn ? { username: top[0] } : { unclear: likely };
+}
+
 export function findLogin(page: Page, { passwords, isSignIn }: Wanted): Found | string {
   const all = textFields(page);
   const secret = all.filter(({ type }) => type === "password");
   const shown = "a password field that shows its text";
-  if (secret.length === 0) {
-    const best = Math.max(2, ...all.map(usernameScore));
-    const found = isSignIn
-      ? choose(
-          page,
-          all.filter((field) => usernameScore(field) === best),
-          1,
-          "username",
-        )
-      : "";
-    if (typeof found === "string") return found;
-    return showsPassword(all, formAround(found[0]!)) ? shown : { username: found[0], fields: [] };
-  }
+  if (secret.length === 0) return all.some(showsPassword) ? shown : isSignIn ? findFirstStep(page, all) : "";
   const fields = choose(page, secret, passwords, "password");
   if (typeof fields === "string") return fields;
-  if (isSignIn && showsPassword(all, formAround(fields[0]!))) return shown;
-  const own = all.filter((field) => formAround(field) === formAround(fields[0]!));
-  const before = own.slice(0, own.indexOf(fields[0]!));
-  // At a sign-in the nearest field is the likeliest. A sign-up has many, and only one that says so will do.
-  const ordered = isSignIn ? before.reverse() : before;
-  const best = Math.max(isSignIn ? 0.5 : 4, ...ordered.map(usernameScore));
-  const likely = ordered.filter((field) => usernameScore(field) >= 1);
-  if (isSignIn && best < 4 && likely.length > 1) return { unclear: likely, fields };
-  const after = own.find((field) => usernameScore(field) >= (field.form ? 4 : 5));
-  return { username: ordered.find((field) => usernameScore(field) === best) ?? after, fields };
+  const own = inFormOf(fields[0]!, all);
+  if (own.some((field) => showsPassword(field) && field.autocomplete === "current-password")) return shown;
+  const { username, unclear } = findUsername(own, fields[0]!, isSignIn);
+  const code = own.find(
+    (field) => isForCode(field) && field !== username && field.type !== "password" && field.value === "",
+  );
+  return { username, unclear, fields, code: isSignIn ? code : undefined };
 }
 
 export function findCode(page: Page): { fields: HTMLInputElement[] } | string {
-  const all = textFields(page).filter((field) => !/search|captcha|coupon|promo|zip|postal|^email/.test(hintsOf(field)));
+  const all = textFields(page).filter((field) => !isUnrelated(field) && field.type !== "email");
   const boxes = all.filter(({ maxLength }) => maxLength === 1);
   if (boxes.length >= 4) return { fields: boxes };
   const declared = all.filter(({ autocomplete }) => autocomplete === "one-time-code");
@@ -140,7 +139,13 @@ export function findCode(page: Page): { fields: HTMLInputElement[] } | string {
   const isAlone = all.length === 1 && all[0]!.type !== "password" && usernameScore(all[0]!) < 2;
   const isRow = hinted.length >= 5 && hinted.every((field) => formAround(field) === formAround(hinted[0]!));
   const fields = isRow ? hinted : choose(page, isAlone ? all : hinted, 1, "code");
-  return typeof fields === "string" ? fields : { fields };
+  if (typeof fields === "string") return fields;
+  const lacksPassword = inFormOf(fields[0]!, all).some(
+    (it) => it.type === "password" && it.value === "" && !fields.includes(it),
+  );
+  return lacksPassword && fields[0]!.form
+    ? "a form that wants the password too, so call fill_login, which fills both"
+    : { fields };
 }
 
 /** Picks the form, and remembers it for `fill`. */
@@ -174,6 +179,7 @@ export function survey(page: Page, wanted: Wanted): Finding {
     targets: actions.flatMap((action) => URL.parse(action!, document.baseURI)?.href ?? []),
     hasFocus: focus instanceof HTMLInputElement && document.hasFocus(),
     username: found.username?.value,
+    asksForCode: found.code !== undefined,
     unclear: found.unclear?.map(({ value }) => value) ?? [],
     fields: found.fields.map((field) => {
       const { minLength, maxLength, pattern } = field;

@@ -6,7 +6,7 @@ export const browserTools = [
     name: "fill_login",
     title: "Sign in, sign up or rotate in the browser",
     description:
-      "Fills the username and password into the site's form, submits it and wipes the fields. You never see the password. Fill any other fields first. A `new` password is saved before the site gets it; if the site refuses it, call undo with `change`.",
+      "Fills the username and password into the site's form, submits it and wipes the fields. You never see the password. Fill any other fields first, but not one for a one-time code, which this fills too. A `new` password is saved before the site gets it; if the site refuses it, call undo with `change`.",
     effect: "fills",
     input: LoginRequest.shape,
     output: LoginFilled.shape,
