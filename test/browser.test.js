@@ -366,8 +366,18 @@ test("the username finds its field among others, and a form in doubt gets nothin
     "/tie": [plain(field("user[a]", "A"), field("user[b]", "B"), PASSWORD), 'Type "ann"'],
     "/bank": [plain(field("x", "Branch"), field("u", "Number"), PASSWORD), 'Type "ann"'],
   };
-  const withCode = plain(USER, PASSWORD, field("otp", "One-time password", "required"));
-  const pages = await site((path) => (path === "/code" ? withCode : (right[path] ?? doubtful[path]?.[0])));
+  const withCode = {
+    "/code": plain(
+      USER,
+      PASSWORD,
+      field("x", "2FA recovery code"),
+      field("user[otp]", "One-time password", "required"),
+    ),
+    "/hidden": plain(USER, PASSWORD, field("otp", "Code", "type=password autocomplete=one-time-code")),
+    "/boxes": plain(USER, PASSWORD, ...Array.from("012345", (id) => field(`otp${id}`, "", "maxlength=1"))),
+    "/eager": plain(USER, PASSWORD, field("otp", "Code", 'oninput="value && form.submit()"')),
+  };
+  const pages = await site((path) => right[path] ?? withCode[path] ?? doubtful[path]?.[0]);
   const world = new World({ entries: ENTRY });
   const { ok, error, go, raw } = await serveBrowser(world, "playwright");
   const here = { site: "shop.localhost" };
@@ -387,11 +397,23 @@ test("the username finds its field among others, and a form in doubt gets nothin
   await ok("fill_login", here);
   expect(taken()).toEqual(signedIn);
 
-  await go(pages.at("shop", "/code"));
-  expect(await error("no_form", "fill_otp", here)).toContain("fill_login");
-  expect((await ok("fill_login", here)).filled).toEqual(["username", "current", "code"]);
-  const [{ otp, ...others }] = sentBy(pages);
-  expect([others, recentCodes(world)]).toEqual([{ user: "ann", password: SECRET }, expect.arrayContaining([otp])]);
+  for (const path of Object.keys(withCode)) {
+    await go(pages.at("shop", path));
+    expect(await error("no_form", "fill_otp", here), path).toContain("fill_login");
+    expect((await ok("fill_login", here)).filled, path).toEqual(["username", "current", "code"]);
+    const [user, password, ...code] = taken()[0].map(([, value]) => value);
+    expect([user, password, recentCodes(world)], path).toEqual([
+      "ann",
+      SECRET,
+      expect.arrayContaining([code.join("")]),
+    ]);
+  }
+  world.plant("web/shop.localhost/ann", `${SECRET}\n${URI.replace("totp", "hotp")}\n`);
+  await go(pages.at("shop", "/hidden"));
+  expect(await ok("fill_login", here)).toMatchObject({
+    filled: ["username", "current"],
+    warnings: [expect.stringContaining("HOTP")],
+  });
 });
 
 test("a mode that cannot be guarded stops the start", () => {

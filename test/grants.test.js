@@ -97,6 +97,15 @@ test("a host with two addresses answers, though the one that works is slow to ac
   expect((await answer).body).toBe("here");
 });
 
+test("a value that the grant refers to is masked in a call that does not send it", async () => {
+  const { ok } = await granted(
+    ({ url }, response) => response.end(url === "/token" ? '{"access_token":"issued-token"}' : `${TOKEN} refresh-0`),
+    (url) => `[http.api]\nbase_url = "${url}"\njson = { key = "pass://api/token#refresh" }
+      oauth = { token_url = "${url}/token", client_id = "id", client_secret = "pass://api/token" }`,
+  );
+  for (const _ of [1, 2]) expect((await ok("http_request", { grant: "api" })).body).toBe("[masked] [masked]");
+});
+
 describe("oauth", () => {
   async function provider(more, env) {
     const state = { issued: 0, valid: "" };
@@ -246,19 +255,44 @@ describe("save", () => {
     expect([messages.size, world.names()]).toEqual([1, expect.not.arrayContaining(["stolen"])]);
   });
 
-  test("keeps a key that came in a header or on stderr, and a number that it cannot save exactly", async () => {
+  test("keeps a key that came in a header or on stderr, or that stands in the answer twice", async () => {
     const { world, error } = await granted(
-      (_, response) =>
-        response.setHeader("set-cookie", "id=issued-in-a-cookie").end('{"key":{"id":12345678901234567890}}'),
+      (_, response) => response.setHeader("set-cookie", "id=issued-in-a-cookie").end('{"key":"one","key":"two"}'),
       (url) => `[http.api]\nbase_url = "${url}"\n${shell("aside", "echo issued-on-stderr >&2; echo made")}`,
       ALL_GATES,
     );
     const save = { from: "/key", to: "pass://new" };
     expect(rescued(world, await error("invalid_argument", "http_request", { grant: "api", save }))).toMatch(
-      /issued-in-a-cookie.*12345678901234567890/s,
+      /issued-in-a-cookie.*one.*two/s,
     );
     expect(rescued(world, await error("invalid_argument", "run_command", { grant: "aside", save }))).toBe(
       "issued-on-stderr\nmade\n",
+    );
+  });
+
+  test("saves exactly, from beside a masked value, and from no failure that holds the key", async () => {
+    const answers = {
+      "/ok": '{"app":{"id": 12345678901234567890},"id":98765432109876543210}',
+      "/cut": '{"app":"issued-key-1"}\n{"error":',
+    };
+    const { world, ok } = await granted(
+      ({ url }, response) => response.writeHead(url === "/ok" ? 200 : 500).end(answers[url]),
+      (url) =>
+        `[http.api]\nbase_url = "${url}"\nheaders = { User = "pass://api/token#login" }\n${shell("c", "echo TOKEN=issued-key-2; echo made issued-key-2 >&2")}`,
+      WRITES,
+    );
+    const request = (path) => ok("http_request", { grant: "api", path, save: { from: "/app", to: `pass://${path}` } });
+    expect([(await request("ok")).body, world.show("ok")]).toEqual([
+      '{"[masked]":"[saved]","id":98765432109876543210}',
+      '{"id":12345678901234567890}\n',
+    ]);
+    const failed = await request("cut");
+    expect([failed.body, rescued(world, failed.warnings.join())]).toEqual([
+      "",
+      expect.stringContaining("issued-key-1"),
+    ]);
+    expect((await ok("run_command", { grant: "c", save: { from: "", to: "pass://env" } })).stderr).toBe(
+      "made [saved]\n",
     );
   });
 
@@ -268,7 +302,7 @@ describe("save", () => {
       ({ url }, response) =>
         response
           .setHeader("set-cookie", url === "/cookie" ? `id=${key}` : "a=b")
-          .end(JSON.stringify({ key, again: key })),
+          .end(JSON.stringify({ key, again: btoa(key) })),
       (url) =>
         ["plain", "cookie"]
           .map(
@@ -280,7 +314,7 @@ describe("save", () => {
     );
     for (const grant of ["plain", "cookie"])
       expect([JSON.stringify(await ok("http_request", { grant })), world.show(grant)]).toEqual([
-        expect.not.stringContaining("4c1d"),
+        expect.not.stringMatching(/4c1d|NGMx/),
         `${key}\n`,
       ]);
   });

@@ -3,6 +3,7 @@ import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MASK, Masker, Secrets } from "../src/handoff/mask.ts";
+import { pointedAt } from "../src/handoff/pointer.ts";
 import { encodings } from "./support/destination.js";
 import { seeded, TEST_SEED } from "./support/random.js";
 
@@ -178,6 +179,31 @@ test("values that begin alike are each masked whole", () => {
   expect(masked(values, JSON.stringify(values).replaceAll("/", "\\/"), " https://a.test/é/x")).toBe(
     `${JSON.stringify(values.map(() => MASK))} https://a.test/é/x`,
   );
+});
+
+test("a value that begins a longer one takes no quote with it", () => {
+  expect(masked(["hunter22", "hunter22\nlogin: a"], '{"a":"hunter22","b":1}')).toBe(`{"a":"${MASK}","b":1}`);
+});
+
+test("a pointer finds what JSON.parse does", () => {
+  const key = fc.constantFrom("a", "é", "~/", '"', "0", "");
+  const same = fc.property(
+    fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.dictionary(key, fc.jsonValue()))),
+    key,
+    key,
+    fc.nat(2),
+    (tree, first, second, indent) => {
+      const text = JSON.stringify(tree, null, indent);
+      const above = JSON.parse(text)[first];
+      const value = above instanceof Object ? above[second] : undefined;
+      const pointer = [first, second].map((each) => `/${each.replace("~", "~0").replace("/", "~1")}`).join("");
+      const wanted = [undefined, null, true, false].includes(value)
+        ? []
+        : [typeof value === "string" ? value : JSON.stringify(value)];
+      expect(pointedAt(Buffer.from(text), pointer).map((found) => found.value)).toEqual(wanted);
+    },
+  );
+  fc.assert(same, { numRuns: 2000 });
 });
 
 test("a short or a public value is left alone inside another word", () => {

@@ -1,6 +1,6 @@
 import type { Secrets } from "../handoff/mask.ts";
 import type { Call } from "../system/call.ts";
-import { invalid, PassError, toPassError } from "../system/errors.ts";
+import { hasCode, invalid, PassError, toPassError } from "../system/errors.ts";
 import { fold, quote } from "../system/text.ts";
 import type { Spot } from "../vault/sign-in.ts";
 import type { Reach } from "../vault/vault.ts";
@@ -97,6 +97,18 @@ function checkClear({ unclear }: Form, username: string | null): void {
   throw new PassError("no_form", `${unclear.length} fields could be for the username.`, fix);
 }
 
+/** A code for one field, or for a row of boxes. From now on it is masked. */
+function spread({ secrets }: Job, code: string, fields: number): string[] {
+  if (fields !== 1 && fields !== code.length)
+    throw new PassError(
+      "no_form",
+      `The page has ${fields} boxes, and the code ${code.length} characters.`,
+      "It may want another kind of code.",
+    );
+  secrets.add(code);
+  return fields === 1 ? [code] : Array.from(code);
+}
+
 export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginFilled> {
   const { passwords, submit: button } = request;
   const isSignIn = !passwords.includes("new");
@@ -120,9 +132,19 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
         limits,
       });
   checkClear(form, login.username);
+  const warnOfSeed = (error: unknown): string[] => {
+    if (!hasCode(error, "invalid_otpauth")) throw error;
+    job.call.warn(`No one-time code was filled in. ${error.message}`);
+    return [];
+  };
   const values = kinds.map((kind) => (kind === "new" ? fresh! : current()));
-  const code = form.asksForCode ? await nextCode?.() : undefined;
-  for (const value of [...values, code ?? ""]) job.secrets.add(value);
+  const code =
+    form.codeFields > 0 && nextCode
+      ? await nextCode()
+          .then((it) => spread(job, it, form.codeFields))
+          .catch(warnOfSeed)
+      : [];
+  for (const value of values) job.secrets.add(value);
   const username = form.username === "" ? (login.username ?? undefined) : undefined;
   if (values.length === 0 && !username && !form.username) {
     throw new PassError(
@@ -144,22 +166,19 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
   if (login.change && !isSent) job.call.warn(advice);
   return {
     ...login,
-    filled: [...(username ? ["username" as const] : []), ...kinds, ...(code ? ["code" as const] : [])],
+    filled: [...(username ? ["username" as const] : []), ...kinds, ...(code.length > 0 ? ["code" as const] : [])],
   };
 }
 
 export async function fillCode(job: Job, request: CodeRequest): Promise<{ name: string }> {
   const form = await findForm(job, { passwords: 0, isSignIn: true, button: request.submit });
   const { name, code } = await job.vault.openCode(form, request);
-  const values = form.fields.length === 1 ? [code] : Array.from(code);
-  if (values.length !== form.fields.length) {
-    throw new PassError(
-      "no_form",
-      `The page has ${form.fields.length} boxes, and the code ${code.length} characters.`,
-      "It may want another kind of code.",
-    );
-  }
-  job.secrets.add(code);
-  await enter(job, form, { username: undefined, code: undefined, values, arePasswords: false });
+
+  await enter(job, form, {
+    username: undefined,
+    code: [],
+    values: spread(job, code, form.fields.length),
+    arePasswords: false,
+  });
   return { name };
 }

@@ -89,17 +89,13 @@ export async function runCommand(
     truncated: !outcome || captures.stdout.isFull || captures.stderr.isFull,
     ...(!outcome && { timed_out: true }),
   };
-  if (!saving) return { ...facts, stdout: captures.stdout.text(call), stderr: captures.stderr.text(call) };
-  if (exit_code !== 0) {
-    const kept = captures.stdout.raw.length > 0 ? await saving.keep(captures.stdout, captures.stderr.raw) : "";
-    call.warn(`Nothing was saved, as the command failed. ${kept}`);
+  const { stdout, stderr } = captures;
+  if (saving && exit_code === 0) {
+    const { text, hide, change } = await saving.take(stdout, stderr.raw, call);
+    return { ...facts, stdout: text, stderr: stderr.text(call, Buffer.from(hide(stderr.masked.toString()))), change };
   }
-  const { text: stdout, ...change } =
-    exit_code === 0 ? await saving.take(captures.stdout, captures.stderr.raw, call) : { text: "" };
-  return {
-    ...facts,
-    stdout,
-    stderr: captures.stderr.text(call, Buffer.from(saving.saved.mask(captures.stderr.masked.toString()))),
-    ...change,
-  };
+  // What a failed command has printed may be the key, and its stderr may repeat that.
+  const kept = saving && stdout.raw.length > 0 ? await saving.keep(stdout, stderr.raw) : "";
+  if (saving) call.warn(`Nothing was saved, as the command failed. ${kept}`.trim());
+  return { ...facts, stdout: kept ? "" : stdout.text(call), stderr: kept ? "" : stderr.text(call) };
 }

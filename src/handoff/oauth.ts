@@ -102,7 +102,10 @@ export class Tokens {
       expires_in: seconds,
       error,
     } = parseAnswer(capture.raw.toString());
-    this.issued = [...this.issued, ...[token, next].filter((each) => typeof each === "string")].slice(-FORMER_TOKENS);
+    this.issued = [
+      ...this.issued,
+      ...[token, ...(next && next !== refresh ? [refresh, next] : [])].filter((each) => typeof each === "string"),
+    ].slice(-FORMER_TOKENS);
     if (slot && next && next !== refresh) {
       await slot.fill(editFor(refresh_token.part, next, slot)).catch((failure: unknown) => {
         throw toPassError(failure).about("The server replaced the refresh token.");

@@ -20,7 +20,7 @@ export interface Tree {
 }
 
 /** One way to read the text so far: as the first `index` bytes of a branch, up to the place `at`. */
-type Way = [branch: Branch, index: number, at: number];
+type Way = [branch: Branch, index: number, at: number, endsInSkip?: boolean];
 
 export function treesOf(forms: Form[]): Tree[] {
   const groups = [...groupBy(forms, ({ kind }) => kind)];
@@ -28,11 +28,11 @@ export function treesOf(forms: Form[]): Tree[] {
 }
 
 /** The ways on past one symbol, which in UTF-8 may have several bytes. */
-function pastSymbol(branch: Branch, index: number, at: number, test = isSymbol): Way[] {
-  const isFurtherByte = (byte = ""): boolean => byte >= "\x80" && byte <= "\xbf";
+function pastSymbol(branch: Branch, index: number, at: number, length = 0): Way[] {
+  const isFurtherByte = (byte = ""): boolean => length < 4 && byte >= "\x80" && byte <= "\xbf";
   return branch
-    .where(index, test)
-    .flatMap((next) => [[next, index + 1, at] as Way, ...pastSymbol(next, index + 1, at, isFurtherByte)]);
+    .where(index, length === 0 ? isSymbol : isFurtherByte)
+    .flatMap((next) => [[next, index + 1, at] as Way, ...pastSymbol(next, index + 1, at, length + 1)]);
 }
 
 /** One text's search, which is given its starts in order. */
@@ -81,7 +81,8 @@ export class Search {
         index++
       )
         at++;
-      const isWhole = branch.isEnd && index === branch.shared.length;
+      // A quote that was skipped for the sake of a longer value is no part of a shorter one.
+      const isWhole = branch.isEnd && index === branch.shared.length && !(way[3] && at === way[2]);
       if (isWhole && (kind !== "word" || !this.precedesWord(at))) furthest = Math.max(furthest, at);
       if (!branch.goesOnAt(index)) continue;
       for (const reading of this.reader.readings(at)) {
@@ -93,7 +94,7 @@ export class Search {
           if (next) this.add(ways, [next, index + bytes.length, end]);
         }
         const after = index > 0 && this.skipped(kind, [branch, index, at], reading);
-        if (after) this.add(ways, [branch, index, after]);
+        if (after) this.add(ways, [branch, index, after, true]);
       }
     }
     return furthest;
@@ -101,10 +102,10 @@ export class Search {
 
   /** Unless it has been tried, or has taken up too much text. */
   private add(ways: Way[], way: Way): void {
-    const [branch, index, at] = way;
+    const [branch, index, at, endsInSkip = false] = way;
     if (at - this.triedFrom > WIDEST_BYTE * (index + 2)) return;
     const tried = cached(this.tried, branch, () => new Set());
-    const key = (at - this.triedFrom) * (branch.shared.length + 1) + index;
+    const key = 2 * ((at - this.triedFrom) * (branch.shared.length + 1) + index) + Number(endsInSkip);
     if (!tried.has(key)) ways.push(way);
     tried.add(key);
   }

@@ -68,6 +68,8 @@ export class Sender {
     const complete = prepareRequest(grant, request);
     const use = await this.begin(grant, request, given);
     const { filler, saving, call } = use;
+    // So that each is masked, even one that this request does not send, such as an OAuth client's secret.
+    filler.fill(referencesOf(grant));
     const route = { seconds: grant.timeout_seconds ?? this.programs.timeoutSeconds, caFile: grant.ca_file };
     const tokens =
       grant.oauth &&
@@ -104,8 +106,8 @@ export class Sender {
         ? { status, headers: {}, body: "", truncated: true }
         : { status, headers, body: capture.text(call), truncated };
     }
-    const { text: body, change } = await saving.take(capture, head, call);
-    const shown = Object.entries(headers).map(([name, value]) => [name, saving.saved.mask(value)]);
+    const { text: body, change, hide } = await saving.take(capture, head, call);
+    const shown = Object.entries(headers).map(([name, value]) => [name, hide(value)]);
     return { status, headers: Object.fromEntries(shown), body, truncated, change };
   }
 

@@ -9,7 +9,7 @@ export interface Page {
   form?: {
     username?: HTMLInputElement | undefined;
     /** For a one-time code beside the password. */
-    code?: HTMLInputElement | undefined;
+    code?: HTMLInputElement[];
     fields: HTMLInputElement[];
     button: HTMLElement | undefined;
   };

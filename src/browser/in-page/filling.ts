@@ -7,7 +7,8 @@ export interface Filling {
   origin: string;
   targets: string[];
   username: string | undefined;
-  code: string | undefined;
+  /** For the fields of a one-time code beside the password. */
+  code: string[];
   /** One for each field. */
   values: string[];
   /** Whether they must stay out of an address, where histories and logs would keep them. */
@@ -67,14 +68,17 @@ export function guard(page: Page, form: Element, { origin, targets, values }: Fi
 
 /** False, with nothing filled, unless this is still the origin and the form that were checked. */
 export function fill(page: Page, filling: Filling): boolean {
-  const { username, code, fields } = page.form!;
+  const { username, code = [], fields: own } = page.form!;
+  // The code comes last, since a page may submit as soon as it has that.
+  const fields = [...own, ...code.slice(0, filling.code.length)];
+  const values = [...filling.values, ...filling.code];
   if (self.origin !== filling.origin || !fields.every((field) => field.isConnected)) return false;
   const form = formAround(fields[0] ?? username!);
   const endWatch = filling.arePasswords ? guard(page, form, filling) : () => {};
   page.wipe = () => {
     for (const field of fields) setValue(field, "");
     for (const field of fields) field.removeAttribute("value");
-    if (code && filling.code) setValue(code, "");
+
     endWatch();
   };
   // Or Back would bring the filled page back.
@@ -84,10 +88,10 @@ export function fill(page: Page, filling: Filling): boolean {
     username.focus();
     setValue(username, filling.username);
   }
-  if (code && filling.code) setValue(code, filling.code);
+
   for (const [index, field] of fields.entries()) {
     field.focus();
-    setValue(field, filling.values[index]!);
+    setValue(field, values[index]!);
   }
   return true;
 }

@@ -21,15 +21,15 @@ export interface Survey {
   username: string | undefined;
   /** What each field holds, if several could as well be for the username. None of them is filled. */
   unclear: string[];
-  /** Whether a sign-in form also asks for a one-time code. */
-  asksForCode: boolean;
+  /** How many fields or boxes a sign-in form has for a one-time code. */
+  codeFields: number;
   fields: { minLength: number; maxLength: number; rules: string; pattern: string }[];
 }
 
 interface Found {
   username?: HTMLInputElement | undefined;
   unclear?: HTMLInputElement[] | undefined;
-  code?: HTMLInputElement | undefined;
+  code?: HTMLInputElement[];
   fields: HTMLInputElement[];
 }
 
@@ -115,30 +115,46 @@ export function findUsername(
 
 export function findLogin(page: Page, { passwords, isSignIn }: Wanted): Found | string {
   const all = textFields(page);
-  const secret = all.filter(({ type }) => type === "password");
+  const hidden = all.filter(({ type }) => type === "password");
+  // Some pages hide a one-time code as they do a password.
+  const secret = hidden.every(isForCode) ? hidden : hidden.filter((field) => !isForCode(field));
   const shown = "a password field that shows its text";
   if (secret.length === 0) return all.some(showsPassword) ? shown : isSignIn ? findFirstStep(page, all) : "";
   const fields = choose(page, secret, passwords, "password");
   if (typeof fields === "string") return fields;
   const own = inFormOf(fields[0]!, all);
   if (own.some((field) => showsPassword(field) && field.autocomplete === "current-password")) return shown;
-  const { username, unclear } = findUsername(own, fields[0]!, isSignIn);
-  const code = own.find(
-    (field) => isForCode(field) && field !== username && field.type !== "password" && field.value === "",
-  );
-  return { username, unclear, fields, code: isSignIn ? code : undefined };
+  const others = own.filter((field) => !fields.includes(field));
+  const code = isSignIn ? codeAmong(others) : [];
+  return {
+    ...findUsername(
+      own.filter((field) => !code.includes(field)),
+      fields[0]!,
+      isSignIn,
+    ),
+    fields,
+    code,
+  };
+}
+
+/** A row of boxes, or the one field that is surely for a one-time code. None if that is in doubt, or is filled. */
+export function codeAmong(fields: HTMLInputElement[]): HTMLInputElement[] {
+  const boxes = fields.filter(({ maxLength }) => maxLength === 1);
+  const declared = fields.filter(({ autocomplete }) => autocomplete === "one-time-code");
+  const sure =
+    boxes.length >= 4 ? boxes : ([declared, fields.filter(isForCode)].find(({ length }) => length === 1) ?? []);
+  return sure.every(({ value }) => value === "") ? sure : [];
 }
 
 export function findCode(page: Page): { fields: HTMLInputElement[] } | string {
   const all = textFields(page).filter((field) => !isUnrelated(field) && field.type !== "email");
   const boxes = all.filter(({ maxLength }) => maxLength === 1);
-  if (boxes.length >= 4) return { fields: boxes };
   const declared = all.filter(({ autocomplete }) => autocomplete === "one-time-code");
-  const hinted =
-    declared.length > 0 ? declared : all.filter((field) => /otp|code|token|[2m]fa|verif|authent/.test(hintsOf(field)));
+  const loose = all.filter((field) => /otp|code|token|[2m]fa|verif|authent/.test(hintsOf(field)));
+  const hinted = [declared, all.filter(isForCode)].find(({ length }) => length > 0) ?? loose;
   const isAlone = all.length === 1 && all[0]!.type !== "password" && usernameScore(all[0]!) < 2;
   const isRow = hinted.length >= 5 && hinted.every((field) => formAround(field) === formAround(hinted[0]!));
-  const fields = isRow ? hinted : choose(page, isAlone ? all : hinted, 1, "code");
+  const fields = boxes.length >= 4 ? boxes : isRow ? hinted : choose(page, isAlone ? all : hinted, 1, "code");
   if (typeof fields === "string") return fields;
   const lacksPassword = inFormOf(fields[0]!, all).some(
     (it) => it.type === "password" && it.value === "" && !fields.includes(it),
@@ -179,7 +195,7 @@ export function survey(page: Page, wanted: Wanted): Finding {
     targets: actions.flatMap((action) => URL.parse(action!, document.baseURI)?.href ?? []),
     hasFocus: focus instanceof HTMLInputElement && document.hasFocus(),
     username: found.username?.value,
-    asksForCode: found.code !== undefined,
+    codeFields: found.code?.length ?? 0,
     unclear: found.unclear?.map(({ value }) => value) ?? [],
     fields: found.fields.map((field) => {
       const { minLength, maxLength, pattern } = field;

@@ -15,8 +15,14 @@ export function isUnrelated(field: HTMLInputElement): boolean {
   );
 }
 
+/** Whether it is for the code of an authenticator. */
 export function isForCode(field: HTMLInputElement): boolean {
-  return /one.?time|(?<![a-z])t?otp|(?<![a-z\d])[2m]fa(?!\d)|authenticator/.test(hintsOf(field));
+  const hints = hintsOf(field);
+  const isOther = isUnrelated(field) || /recovery|backup|phone|mobile|e-?mail|user.?name/.test(hints);
+  return (
+    field.autocomplete === "one-time-code" ||
+    (/one.?time|(?<![a-z])t?otp|(?<![a-z\d])[2m]fa(?!\d)|authenticator/.test(hints) && !isOther)
+  );
 }
 
 /** Whether it is a password field that is plain text, as when it is set to show. */
@@ -36,11 +42,7 @@ export function usernameScore(field: HTMLInputElement): number {
   if (isUnrelated(field) || showsPassword(field) || personsName.test(field.name)) return 0;
   if (/confirm|repeat|retype/.test(hints)) return 1;
   if (/user.?(name|id|login)|e-?mail|benutzer|usuario/.test(hints)) return 4;
-  if (personsName.test(hints)) return 0;
+  if (personsName.test(hints) || isForCode(field)) return 0;
   if (/user|mail|identifi/.test(hints)) return 3;
-  return /log.?in|account|member|customer|phone|mobile|\bid\b|handle/.test(hints)
-    ? 2
-    : /pass|code/.test(hints) || isForCode(field)
-      ? 0
-      : 1;
+  return /log.?in|account|member|customer|phone|mobile|\bid\b|handle/.test(hints) ? 2 : /pass|code/.test(hints) ? 0 : 1;
 }
