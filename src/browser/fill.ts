@@ -109,6 +109,17 @@ function spread({ secrets }: Job, code: string, fields: number): string[] {
   return fields === 1 ? [code] : Array.from(code);
 }
 
+/** The field may be optional, so a seed that gives no code does not stop the sign-in. */
+async function codeBeside(job: Job, { codeFields }: Form, nextCode: () => Promise<string>): Promise<string[]> {
+  try {
+    return spread(job, await nextCode(), codeFields);
+  } catch (error) {
+    if (!hasCode(error, "invalid_otpauth")) throw error;
+    job.call.warn(`No one-time code was filled in. ${error.message}`);
+    return [];
+  }
+}
+
 export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginFilled> {
   const { passwords, submit: button } = request;
   const isSignIn = !passwords.includes("new");
@@ -132,18 +143,9 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
         limits,
       });
   checkClear(form, login.username);
-  const warnOfSeed = (error: unknown): string[] => {
-    if (!hasCode(error, "invalid_otpauth")) throw error;
-    job.call.warn(`No one-time code was filled in. ${error.message}`);
-    return [];
-  };
+
   const values = kinds.map((kind) => (kind === "new" ? fresh! : current()));
-  const code =
-    form.codeFields > 0 && nextCode
-      ? await nextCode()
-          .then((it) => spread(job, it, form.codeFields))
-          .catch(warnOfSeed)
-      : [];
+  const code = form.codeFields > 0 && nextCode ? await codeBeside(job, form, nextCode) : [];
   for (const value of values) job.secrets.add(value);
   const username = form.username === "" ? (login.username ?? undefined) : undefined;
   if (values.length === 0 && !username && !form.username) {
@@ -173,12 +175,7 @@ export async function fillLogin(job: Job, request: LoginRequest): Promise<LoginF
 export async function fillCode(job: Job, request: CodeRequest): Promise<{ name: string }> {
   const form = await findForm(job, { passwords: 0, isSignIn: true, button: request.submit });
   const { name, code } = await job.vault.openCode(form, request);
-
-  await enter(job, form, {
-    username: undefined,
-    code: [],
-    values: spread(job, code, form.fields.length),
-    arePasswords: false,
-  });
+  const values = spread(job, code, form.fields.length);
+  await enter(job, form, { username: undefined, code: [], values, arePasswords: false });
   return { name };
 }

@@ -96,11 +96,9 @@ export async function commitPaths(repository: Repository, state: State, commit: 
     const [failure, { signs }] = await Promise.all([staging, setImmediate().then(state.options)]).finally(
       () => staging,
     );
-    const committing = [...COMMIT, ...(signs ? ["--gpg-sign"] : []), `--message=${commit.message}`];
-    return (
-      failure ??
-      (await run([...committing, ...(isByIndex ? [] : ["--only", ...PATHS_FROM_INPUT])], changed.map(literal), signs))
-    );
+    const only = isByIndex ? [] : ["--only", ...PATHS_FROM_INPUT];
+    const committing = [...COMMIT, ...(signs ? ["--gpg-sign"] : []), `--message=${commit.message}`, ...only];
+    return failure ?? (await run(committing, changed.map(literal), signs));
   } catch (error) {
     return hasCode(error, "timeout") ? "git or a hook ran out of time" : "git could not be run";
   }

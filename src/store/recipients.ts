@@ -23,7 +23,6 @@ export class Recipients {
   private readonly lists = new Map<string | undefined, Promise<string[]>>();
   private readonly keys = new Map<string, Promise<string[]>>();
   private readonly gains = new Map<string, Promise<string[]>>();
-
   private readonly digests = new Map<string, string | null>();
 
   constructor(
