@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, statSync } from "node:fs";
 import { connect as dial } from "node:net";
-import { deflateRawSync, deflateSync } from "node:zlib";
+import { deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { piecesOf } from "../src/handoff/filler.ts";
 import { destination } from "./support/destination.js";
@@ -296,6 +296,50 @@ describe("save", () => {
     );
   });
 
+  test("replaces no working key from an answer that is doubtful, and keeps each as it came", async () => {
+    const damaged = gzipSync('{"key":"issued-1"}', { level: 0 });
+    damaged[damaged.length - 8] ^= 1;
+    const answers = [
+      [200, '<script>init({"key":"other"})</script> issued-1'],
+      [200, '{"key":"pending"}\n{retrying}\n{"key":"issued-1"}'],
+      [200, '{"key":"refresh-0","key":"pending","key":"issued-1"}'],
+      [200, '{"id":"issued-1","key":12345'],
+      [200, '{"key":{},"id":"issued-1"}'],
+      [200, '{"key":"issued-1\\ud800"}'],
+      [200, '{"key":"issued-1"}', { "content-encoding": "gzip" }],
+      [200, damaged, { "content-encoding": "gzip" }],
+      [500, '{"key":"issued-1"}', { "content-encoding": "zstd" }],
+      [500, '{"key":"issued-1"}', { "set-cookie": "id=issued-1" }],
+      [500, '{"key":"refresh-0.issued-1"}'],
+    ];
+    let answer;
+    const { world, call } = await granted(
+      (_, response) => response.writeHead(answer[0], answer[2]).end(answer[1]),
+      (url) => `[http.own]\nbase_url = "${url}"\nheaders = { Key = "pass://api/token#refresh" }
+        save = { from = "/key", to = "pass://api/token#refresh" }`,
+      WRITES,
+    );
+    for (answer of answers) {
+      const shown = JSON.stringify(await call("http_request", { grant: "own" }));
+      expect([shown, rescued(world, shown), world.show("api/token")]).toEqual([
+        expect.not.stringContaining("issued-1"),
+        expect.stringContaining(answer[1] === damaged ? "issued-1" : answer[1]),
+        entries["api/token"],
+      ]);
+    }
+  });
+
+  test("a failure that echoes a granted document is shown alike, wherever the pointer leads", async () => {
+    const { world, ok } = await granted(
+      ({ headers }, response) => response.writeHead(500).end(headers.key),
+      (url) => `[http.api]\nbase_url = "${url}"\nheaders = { Key = "pass://app/nested" }`,
+      WRITES,
+    );
+    world.plant("app/nested", '{"bank":{"pin":482193}}\n');
+    for (const from of ["/bank", "/bank/pin", "/none"])
+      expect((await ok("http_request", { grant: "api", save: { from, to: "pass://new" } })).body).toBe("[masked]");
+  });
+
   test("a grant's own takes a key that holds its login and is set as a cookie, and shows none of it", async () => {
     const key = "app.issued-4c1d";
     const { world, ok } = await granted(
@@ -357,7 +401,9 @@ describe("save", () => {
   test("what would stop it is found before the call, and a key that is refused after all is kept", async () => {
     const { world, api, error } = await issuing("", true, () => world.git("checkout", "--detach"));
     const request = { grant: "api", save: { from: "/data/0/key", to: "pass://new" } };
-    expect(rescued(world, await error("conflict", "http_request", request))).toBe(`${ISSUED}\n`);
+    expect(rescued(world, await error("conflict", "http_request", request))).toMatch(
+      new RegExp(`^${ISSUED}\n\nThe whole answer:\n201\n.*"wrapped"`, "s"),
+    );
     await error("conflict", "http_request", request);
     expect(api.requests).toHaveLength(1);
   });
@@ -366,6 +412,7 @@ describe("save", () => {
 test.each([
   ["DB=postgres://a:p%40ss-word@h/x\n", "p@ss-word"],
   ["users:\n  token: kube-token # prod\n", "kube-token"],
+  ['{"id":12345678901234567890}', "12345678901234567890"],
   ["machine a.test password netrc-secret login me\n", "netrc-secret"],
 ])("of %j, %j is masked by itself", (body, piece) => expect(piecesOf(body)).toContain(piece));
 

@@ -197,7 +197,7 @@ test("a pointer finds what JSON.parse does", () => {
       const above = JSON.parse(text)[first];
       const value = above instanceof Object ? above[second] : undefined;
       const pointer = [first, second].map((each) => `/${each.replace("~", "~0").replace("/", "~1")}`).join("");
-      const wanted = [undefined, null, true, false].includes(value)
+      const wanted = [undefined, "null", "true", "false", "{}", "[]"].includes(JSON.stringify(value))
         ? []
         : [typeof value === "string" ? value : JSON.stringify(value)];
       expect(pointedAt(Buffer.from(text), pointer).map((found) => found.value)).toEqual(wanted);
@@ -214,4 +214,9 @@ test("a short or a public value is left alone inside another word", () => {
 
 test.each(["", "x", "xx"])("a PIN is masked in base64 after %j", (before) => {
   expect(masked(["4821"], btoa(`${before}4821`))).toContain(MASK);
+});
+
+test("hex is masked in the short lines that od makes", () => {
+  const value = "old-Secret-4f9a77";
+  expect(masked([value], Buffer.from(value).toString("hex").replace(/.{32}/, "$&\n"))).toBe(MASK);
 });

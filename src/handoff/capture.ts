@@ -4,7 +4,7 @@ import { KIB, MIB } from "../system/text.ts";
 import { Masker, type Secrets } from "./mask.ts";
 
 const MAX_SHOWN_BYTES = 256 * KIB;
-const MAX_KEPT_BYTES = 4 * MIB;
+export const MAX_KEPT_BYTES = 4 * MIB;
 
 /** What a destination sends back: masked first and cut afterwards, so that a cut never leaves half a value. */
 export class Capture {

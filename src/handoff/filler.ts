@@ -34,6 +34,8 @@ export function piecesOf(value: string): string[] {
       value,
       (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
     );
+    // Parsing rounds a number as long as these.
+    pieces.push(...(value.match(/\d{16,}/g) ?? []));
   } catch {
     if (value.includes("\n")) pieces.push(...value.split("\n").flatMap(valuesInLine));
   }

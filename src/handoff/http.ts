@@ -5,7 +5,7 @@ import { pipeline, Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
 import type { Call } from "../system/call.ts";
 import { errno, invalid, PassError } from "../system/errors.ts";
-import type { Capture } from "./capture.ts";
+import { type Capture, MAX_KEPT_BYTES } from "./capture.ts";
 import { MASK, type Secrets } from "./mask.ts";
 
 export interface Outgoing {
@@ -70,20 +70,37 @@ async function* decompressed(source: AsyncIterable<Buffer>, encoding: string): A
 }
 
 /** Undefined if the body is in an encoding that the masker could not see through. */
-function decoded(response: http.IncomingMessage): AsyncIterable<Buffer> | undefined {
+function decoded(response: http.IncomingMessage, body: AsyncIterable<Buffer>): AsyncIterable<Buffer> | undefined {
   const { "content-encoding": content = "", "transfer-encoding": transfer = "" } = response.headers;
   const named = `${content},${transfer}`.toLowerCase().split(/[\s,]+/);
   const encodings = named.filter((name) => !["", "identity", "chunked"].includes(name));
   if (encodings.length > 2 || !encodings.every((name) => ENCODINGS.includes(name))) return undefined;
   if (/charset="?(utf-?(16|32)|ucs)/i.test(response.headers["content-type"] ?? "")) return undefined;
-  return encodings.reduceRight<AsyncIterable<Buffer>>(decompressed, response);
+  return encodings.reduceRight<AsyncIterable<Buffer>>(decompressed, body);
+}
+
+/** Reads all into `chunks` before it gives any, so that a decoder that fails cannot stop the reading. */
+async function* readAhead(body: AsyncIterable<Buffer>, chunks: Buffer[]): AsyncGenerator<Buffer> {
+  let size = 0;
+  try {
+    for await (const chunk of body) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_KEPT_BYTES) throw new RangeError("too large");
+    }
+  } finally {
+    yield* chunks;
+  }
 }
 
 /** The request has been made by now, so a body that breaks off is part of the answer and not an error. */
 async function readBody(response: http.IncomingMessage, method: string, capture: Capture, call: Call): Promise<void> {
-  const stream = method === "HEAD" || [204, 304].includes(response.statusCode!) ? response : decoded(response);
+  const asSent: Buffer[] = [];
+  const body = capture.keepsAll ? readAhead(response, asSent) : response;
+  const stream = method === "HEAD" || [204, 304].includes(response.statusCode!) ? body : decoded(response, body);
+
   try {
-    for await (const chunk of stream ?? (capture.keepsAll ? response : [])) {
+    for await (const chunk of stream ?? (capture.keepsAll ? body : [])) {
       if (stream) capture.push(chunk);
       else capture.withhold(chunk);
       if (capture.isFull) break;
@@ -91,6 +108,7 @@ async function readBody(response: http.IncomingMessage, method: string, capture:
     if (stream) capture.end();
     else call.warn("The body is in an encoding that cannot be masked, so it is withheld.");
   } catch {
+    if (stream && stream !== body) capture.withhold(Buffer.concat(asSent));
     call.warn("The body broke off, or could not be decompressed.");
   }
   if (!response.complete) response.destroy();

@@ -42,10 +42,21 @@ export function pointedAt(bytes: Buffer, pointer: string): Found[] {
         if (token === "{" || token === "[") path.push(token === "[" ? 0 : null);
       }
       if (!taking || path.length > wanted.length) continue;
-      const isNothing = /^(null|true|false)$/.test(taking.tokens[0]!);
+      const isNothing = /^(null|true|false|\{\}|\[\])$/.test(taking.tokens.slice(0, 2).join(""));
       if (!isNothing) found.push({ start: taking.start, end: index + token.length, value: valueOf(taking.tokens) });
       taking = undefined;
     }
   } catch {}
   return found;
+}
+
+/** The value at a pointer, if the text is one whole JSON document that has it just once. */
+export function onlyValueAt(bytes: Buffer, pointer: string): Found | undefined {
+  try {
+    if (pointer !== "") JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    return undefined;
+  }
+  const found = pointedAt(bytes, pointer);
+  return found.length === 1 ? found[0] : undefined;
 }

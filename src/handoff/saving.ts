@@ -10,7 +10,7 @@ import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
 import { piecesOf } from "./filler.ts";
 import { MASK, Secrets } from "./mask.ts";
-import { type Found, pointedAt } from "./pointer.ts";
+import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
 import type { Reference } from "./references.ts";
 
 const SAVED = "[saved]";
@@ -43,6 +43,14 @@ export function editFor(part: Part, value: string, { entry }: Slot): Edit | { te
     : { password: value };
 }
 
+/** Whether no secret in the text reaches into this stretch of it, or across it. */
+function isClearOf(secrets: Secrets, text: Buffer, start: number, end: number): boolean {
+  const mask = (bytes: Buffer): Buffer => secrets.maskBytes(bytes) ?? bytes;
+  return mask(text).equals(
+    Buffer.concat([mask(text.subarray(0, start)), text.subarray(start, end), mask(text.subarray(end))]),
+  );
+}
+
 export interface Saved {
   change: string;
   /** The answer as the model may see it. */
@@ -66,14 +74,18 @@ export class Saving {
   /** An answer that cannot be saved from is withheld, since the key may be in it or `beside` it, in the headers or on stderr. */
   async take(capture: Capture, beside: Buffer, call: Call): Promise<Saved> {
     const { raw, isWhole, secrets } = capture;
-    const [found, ...others] = isWhole && isText(raw) ? this.newValuesIn(capture) : [];
+    const found = isWhole && isText(raw) ? onlyValueAt(raw, this.order.from) : undefined;
     // One message for all, so that a refusal tells nothing of what is masked.
-    if (!found?.value.trim() || found.value.includes("\0") || others.length > 0) {
-      const cause = "the answer is no text or is cut short, or it has no one such value that is free of masked secrets";
+    if (!found?.value.trim() || /[\0\p{Cs}]/u.test(found.value) || !this.isNew(found, capture)) {
+      const cause =
+        "the answer is cut short or of another format, or it has no one such value that is free of masked secrets";
       throw invalid(`The call was made, but nothing was saved: ${cause}.`, await this.keep(capture, beside));
     }
     const { start, end, value } = found;
-    const { change } = await this.slot.fill(editFor(this.order.to.part, value.trim(), this.slot));
+    const { change } = await this.slot.fill(
+      editFor(this.order.to.part, value.trim(), this.slot),
+      Buffer.concat([beside, raw]),
+    );
     // Masking has broken up any repeat of such a key, which could then not be found.
     if (secrets.mask(value) !== value) return { change, text: SAVED, hide: () => SAVED };
     const saved = new Secrets([value, ...piecesOf(value), ...piecesOf(`${value}\n`)], SAVED);
@@ -85,9 +97,15 @@ export class Saving {
     return { change, text: capture.text(call, Buffer.from(text)), hide };
   }
 
-  /** Whether the answer to a request that failed has a value at the pointer all the same. */
-  pointsInto(capture: Capture): boolean {
-    return this.order.from !== "" && this.newValuesIn(capture).length > 0;
+  /**
+   * Whether the answer to a request that failed may hold the key all the same. A value inside a granted document
+   * does not count, or pointers could map that document.
+   */
+  mayHoldKey({ raw, isWhole, secrets }: Capture): boolean {
+    if (!isWhole) return true;
+    const found = this.order.from === "" ? [] : pointedAt(raw, this.order.from);
+    const ends = [...found.slice(0, 1), ...found.slice(1).slice(-1)];
+    return ends.some(({ start }) => isClearOf(secrets.unmistakable(), raw, start, start));
   }
 
   /** Keeps an answer encrypted, after what came beside it, and says how to get it. */
@@ -97,20 +115,11 @@ export class Saving {
   }
 
   /**
-   * The values at the pointer that neither hold a secret nor are part of one. The model may later see what it has chosen
-   * to save. What a grant saves is sealed, and may well hold a user's name.
+   * Whether the value neither holds a secret nor is part of one. The model may later see what it has chosen to save.
+   * What a grant saves is sealed, and may well hold a user's name.
    */
-  private newValuesIn({ raw, secrets: all }: Capture): Found[] {
+  private isNew({ start, end, value }: Found, { raw, secrets: all }: Capture): boolean {
     const secrets = this.isGrantsOwn ? all.unmistakable() : all;
-    const mask = (bytes: Buffer): Buffer => secrets.maskBytes(bytes) ?? bytes;
-    const isUntouched = ({ start, end }: Found): boolean =>
-      mask(raw).equals(
-        Buffer.concat([mask(raw.subarray(0, start)), raw.subarray(start, end), mask(raw.subarray(end))]),
-      );
-    const isClean = (value: string): boolean => !value.includes(MASK) && secrets.mask(value) === value;
-    // Two are enough to tell that there is not just one.
-    return pointedAt(raw, this.order.from)
-      .slice(0, 2)
-      .filter((found) => isClean(found.value) && isUntouched(found));
+    return !value.includes(MASK) && secrets.mask(value) === value && isClearOf(secrets, raw, start, end);
   }
 }

@@ -98,7 +98,7 @@ export class Sender {
 
     if (status >= 300) {
       // A redirect can be a success, and have the key in its body or its address.
-      const mayHoldKey = status < 400 || saving.pointsInto(capture);
+      const mayHoldKey = status < 400 || saving.mayHoldKey(capture);
       call.warn(
         `Nothing was saved, as the status is ${status}. ${mayHoldKey ? await saving.keep(capture, head) : ""}`.trim(),
       );

@@ -33,8 +33,11 @@ export interface Slot {
   name: EntryName;
   entry: Outline;
   isReplacing: boolean;
-  /** `text` is the whole entry. If the store refuses after all, the value is kept encrypted, and the error says where. */
-  fill: (value: Edit | { text: string }) => Gives<typeof Written>;
+  /**
+   * `text` is the whole entry. If the store refuses after all, the value is kept encrypted, followed by the `answer`
+   * that it came in, and the error says where.
+   */
+  fill: (value: Edit | { text: string }, answer?: Buffer) => Gives<typeof Written>;
   /** Keeps a text encrypted outside the store, and says how to get it. */
   rescue: (text: string | Buffer) => Promise<string>;
 }
@@ -69,15 +72,15 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
   const keep = await store.rehearse(permit, call, planFor({ unset: [] }, false), name);
   const rescue = async (text: string | Buffer): Promise<string> =>
     `The user can get it with \`gpg -d ${shellWord(await keep(text))}\`.`;
-  const fill: Slot["fill"] = async (value) => {
+  const fill: Slot["fill"] = async (value, answer) => {
     try {
       if (!("text" in value)) checkEdit(value);
       return await store.change(permit, uncancellable(call), planFor(value, true));
     } catch (error) {
       const parts = "text" in value ? [value.text] : [value.password, value.otpUri, ...Object.values(value.set ?? {})];
-      throw toPassError(error).about(
-        `The value is not in the store. ${await rescue(`${parts.filter(Boolean).join("\n")}\n`)}`,
-      );
+      const lines = Buffer.from(`${parts.filter(Boolean).join("\n")}\n`);
+      const kept = answer ? Buffer.concat([lines, Buffer.from("\nThe whole answer:\n"), answer]) : lines;
+      throw toPassError(error).about(`The value is not in the store. ${await rescue(kept)}`);
     }
   };
   return { name, entry, isReplacing, fill, rescue };
