@@ -220,3 +220,8 @@ test("hex is masked in the short lines that od makes", () => {
   const value = "old-Secret-4f9a77";
   expect(masked([value], Buffer.from(value).toString("hex").replace(/.{32}/, "$&\n"))).toBe(MASK);
 });
+
+test("a short value is masked after the longest colour code", () => {
+  const colour = `\x1b[${"1;".repeat(31)}31m`;
+  expect(masked(["4821"], `${colour}4821`)).toBe(colour + MASK);
+});

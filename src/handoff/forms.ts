@@ -8,7 +8,7 @@ export interface Form {
 }
 
 /** No usual encoder breaks its lines sooner than `od`, with 16 bytes. */
-export const WRAP_COLUMN = 32;
+const WRAP_COLUMN = 32;
 export const FULL_LINE = String.raw`[\w+/-]{${WRAP_COLUMN}}(?:\r|\\r|%0[dD]|&#13;)?`;
 
 /** The characters that the value alone decides when `shift` bytes of something else come before it. */

@@ -2,11 +2,11 @@
 import { cached, groupBy } from "../system/memo.ts";
 import { Branch } from "./branch.ts";
 import { ANY_SYMBOL, COLOUR_CODE, EscapeReader, isSymbol, type Reading } from "./escapes.ts";
-import { type Form, FULL_LINE, WRAP_COLUMN } from "./forms.ts";
+import { type Form, FULL_LINE } from "./forms.ts";
 import { WIDEST_BYTE } from "./starts.ts";
 
-/** How much of the text before a start is looked at. */
-export const LOOK_BACK = WRAP_COLUMN + 8;
+/** How much of the text before a start is looked at: enough for the longest colour code, and for a full line. */
+export const LOOK_BACK = 68;
 const AFTER_FULL_LINE = new RegExp(`${FULL_LINE}$`);
 const AFTER_ESCAPE = new RegExp(String.raw`(\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|${COLOUR_CODE})$`, "i");
 const COLOUR = new RegExp(COLOUR_CODE, "y");
