@@ -95,8 +95,7 @@ export async function missingSubmodules(repository: Repository): Promise<string[
 
 /** The files under a folder that git tracks, and a sparse checkout leaves out. */
 export async function notCheckedOut(repository: Repository, folder: string): Promise<string[]> {
-  if (!repository.hasGit) return [];
-  if (linesOf(await repository.try(["config", "--bool", "core.sparseCheckout"]))[0] !== "true") return [];
+  if (!repository.hasGit || !(await optionsOf(repository)).isSparse) return [];
   const rows = splitNul(await repository.run(["ls-files", "-t", "-z", "--", literal(folder || ".")]));
   const skipped = rows.filter((row) => row.startsWith("S ")).map((row) => row.slice(2));
   return skipped.filter((path) => !statOf(join(repository.path, path)));

@@ -1,5 +1,5 @@
 import * as fs from "node:fs";
-import { type EntryName, inFolder, leafOf } from "../entry/names.ts";
+import { type EntryName, folderOf, inFolder, leafOf } from "../entry/names.ts";
 import { misconfigured, PassError, tooLarge, userMust } from "../system/errors.ts";
 import { digestAt, statOf, unlessMissing } from "../system/files.ts";
 import { MIB, quote, sha256 } from "../system/text.ts";
@@ -81,6 +81,11 @@ export class Files {
   recipientFilesIn(folder: string): [list: string, signature: string] {
     const list = inFolder(folder, this.layout.recipientsFile);
     return [list, `${list}.sig`];
+  }
+
+  /** Whether it is a list of recipients, or the signature of one. */
+  isRecipientFile(path: string): boolean {
+    return this.recipientFilesIn(folderOf(path)).includes(path);
   }
 
   isRecipientList(path: string): boolean {

@@ -137,24 +137,27 @@ export function findLogin(page: Page, { passwords, isSignIn }: Wanted): Found | 
   };
 }
 
+/** The boxes for one character each, if they are enough for a code. */
+export function boxesAmong(fields: HTMLInputElement[]): HTMLInputElement[] | undefined {
+  const boxes = fields.filter(({ maxLength }) => maxLength === 1);
+  return boxes.length >= 4 ? boxes : undefined;
+}
+
 /** A row of boxes, or the one field that is surely for a one-time code. None if that is in doubt, or is filled. */
 export function codeAmong(fields: HTMLInputElement[]): HTMLInputElement[] {
-  const boxes = fields.filter(({ maxLength }) => maxLength === 1);
   const declared = fields.filter(({ autocomplete }) => autocomplete === "one-time-code");
-  const sure =
-    boxes.length >= 4 ? boxes : ([declared, fields.filter(isForCode)].find(({ length }) => length === 1) ?? []);
+  const sure = boxesAmong(fields) ?? [declared, fields.filter(isForCode)].find(({ length }) => length === 1) ?? [];
   return sure.every(({ value }) => value === "") ? sure : [];
 }
 
 export function findCode(page: Page): { fields: HTMLInputElement[] } | string {
   const all = textFields(page).filter((field) => !isUnrelated(field) && field.type !== "email");
-  const boxes = all.filter(({ maxLength }) => maxLength === 1);
   const declared = all.filter(({ autocomplete }) => autocomplete === "one-time-code");
   const loose = all.filter((field) => /otp|code|token|[2m]fa|verif|authent/.test(hintsOf(field)));
   const hinted = [declared, all.filter(isForCode)].find(({ length }) => length > 0) ?? loose;
   const isAlone = all.length === 1 && all[0]!.type !== "password" && usernameScore(all[0]!) < 2;
   const isRow = hinted.length >= 5 && hinted.every((field) => formAround(field) === formAround(hinted[0]!));
-  const fields = boxes.length >= 4 ? boxes : isRow ? hinted : choose(page, isAlone ? all : hinted, 1, "code");
+  const fields = boxesAmong(all) ?? (isRow ? hinted : choose(page, isAlone ? all : hinted, 1, "code"));
   if (typeof fields === "string") return fields;
   const lacksPassword = inFormOf(fields[0]!, all).some(
     (it) => it.type === "password" && it.value === "" && !fields.includes(it),

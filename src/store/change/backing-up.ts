@@ -1,6 +1,6 @@
 // Saves what a change would otherwise destroy.
 import { readFileSync, statSync } from "node:fs";
-import { folderOf, relativeTo } from "../../entry/names.ts";
+import { relativeTo } from "../../entry/names.ts";
 import { isBlob } from "../../git/commit.ts";
 import { type Call, forEachInOrder, paced } from "../../system/call.ts";
 import { toPassError } from "../../system/errors.ts";
@@ -32,7 +32,7 @@ export async function backUp(
     if (name && isOnNoBranch && step.after !== null)
       due.push({ file: work.staged(step, "new"), step, backup: { name, head, event: "written" } });
     if (step.before === null) continue;
-    if (files.recipientFilesIn(folderOf(step.path)).includes(step.path)) step.text = readFileSync(old, "base64");
+    if (files.isRecipientFile(step.path)) step.text = readFileSync(old, "base64");
     if (!name || step.blob) continue;
     const blob = blobAt?.(relativeTo(commit!.folder, step.path));
     const event = step.rekeys ? "reencrypted" : step.after === null ? "removed" : "replaced";

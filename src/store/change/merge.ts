@@ -114,7 +114,7 @@ export async function mergeTrees(
 
   // A merged entry goes to the recipients that the pull brings.
   for (const { path, after } of changes.remote) {
-    if (!files.recipientFilesIn(folderOf(path)).includes(path) || contested.length === 0) continue;
+    if (!files.isRecipientFile(path) || contested.length === 0) continue;
     drafting.after.seen.set(path, after && (await readBlob(repository, after.blob)));
   }
   const conflicts: string[] = [];

@@ -78,7 +78,7 @@ export async function draftUndo(drafting: Drafting, id: string | undefined): Pro
   const journal = changes.find(id);
   drafting.journal.undoes = journal.id;
   const entries = journal.steps.filter(({ path }) => files.nameOf(path));
-  const lists = journal.steps.filter(({ path }) => files.recipientFilesIn(folderOf(path)).includes(path));
+  const lists = journal.steps.filter(({ path }) => files.isRecipientFile(path));
   const arrivals = new Map(entries.map((step) => [step.source, files.nameOf(step.path)]));
   const intents = entries.map((step) =>
     drafting.intend(intentFor(files.nameOf(step.path)!, step, arrivals.get(step.path), journal)),
