@@ -1,6 +1,6 @@
 // Less usual set-ups and callers, on which nothing may be lost or misreported either.
 import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, rmSync } from "node:fs";
+import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { inProcess } from "./support/in-process.js";
@@ -209,5 +209,27 @@ describe("callers", () => {
     });
     const lost = process.platform === "linux" ? ">/dev/full" : "1</dev/null";
     expect(shell(`"$0" run -- echo hi ${lost}`).status).toBe(1);
+  });
+
+  test("under nohup, run outlives a hangup that comes while it reads the store", () => {
+    const world = new World({ entries });
+    world.wrap("gpg", "kill -HUP $PPID");
+    const env = { ...world.env, X: "pass://x" };
+    const ended = spawnSync("nohup", [BIN, "run", "--", "echo", "alive"], { env, encoding: "utf8" });
+    expect(ended).toMatchObject({ status: 0, stdout: "alive\n" });
+  });
+
+  test("run passes on a signal that comes just as the program starts", () => {
+    const world = new World({ entries });
+    const stall = `const { prototype } = require("node:child_process").ChildProcess;
+      const { spawn } = prototype;
+      prototype.spawn = function (options) {
+        spawn.call(this, options);
+        if (options.file === "sh") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+      };`;
+    writeFileSync(world.path("stall.cjs"), stall);
+    const script = 'trap "exit 42" TERM; kill $PPID; for each in $(seq 50); do sleep 0.1; done';
+    const env = { X: "pass://x", NODE_OPTIONS: `--require ${world.path("stall.cjs")}` };
+    expect(world.cli(["run", "--", "sh", "-c", script], env).status).toBe(42);
   });
 });

@@ -1,6 +1,7 @@
 import { type Call, type CallRecord, newRecord, STOP_SIGNALS } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
 import type { Vault } from "../vault/vault.ts";
+import { heeded } from "./inherit.ts";
 import { drawProgress } from "./terminal.ts";
 
 /**
@@ -16,7 +17,7 @@ export async function audited<T>(
   const interruption = new AbortController();
   const interrupt = (): void => interruption.abort(new PassError("cancelled", "Interrupted."));
   const warn = (message: string): void => console.error(`warning: ${message}`);
-  for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
+  for (const signal of heeded(STOP_SIGNALS)) process.on(signal, interrupt);
   try {
     const result = await work({ signal: interruption.signal, progress: drawProgress, warn, record });
     audit.end(record, {});

@@ -32,7 +32,19 @@ export function inheritedDescriptors(): (number | "ignore")[] {
 /** Node forgets that a signal was ignored, so the first line of the bundle finds that out and sets this. */
 export const NOHUP = "UNIX_PASS_MCP_NOHUP";
 
-/** The command that runs another one as `nohup` would. */
-export function ignoringHangups(command: string[]): string[] {
-  return ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command];
+const isUnderNohup = process.env[NOHUP] !== undefined;
+
+/** Under nohup, goes back to ignoring hangups. */
+export function restoreNohup(): void {
+  if (isUnderNohup) process.on("SIGHUP", () => {});
+}
+
+/** Those of the signals that we were not told to ignore. */
+export function heeded<Signal extends string>(signals: Signal[]): Signal[] {
+  return signals.filter((signal) => !(isUnderNohup && signal === "SIGHUP"));
+}
+
+/** The command, made to ignore hangups if we do. */
+export function withOurNohup(command: string[]): string[] {
+  return isUnderNohup ? ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command] : command;
 }

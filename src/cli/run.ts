@@ -19,7 +19,7 @@ import { cannotStart, start } from "../system/process.ts";
 import { printable } from "../system/text.ts";
 import { audited } from "./audited.ts";
 import type { OptionsOf } from "./commands.ts";
-import { ignoringHangups, inheritedDescriptors, NOHUP } from "./inherit.ts";
+import { heeded, inheritedDescriptors, NOHUP, restoreNohup, withOurNohup } from "./inherit.ts";
 import { checkSafeToStart } from "./start.ts";
 import { withFile } from "./values.ts";
 
@@ -57,6 +57,7 @@ function relay(from: Readable | null, to: Writable, secrets: Secrets, wasCut: Pr
 export async function main(options: OptionsOf<"run">, [program, ...args]: string[]): Promise<number> {
   if (!program) throw invalid("Name the program to run: unix-pass-mcp run -- COMMAND...");
   const inherited = inheritedDescriptors();
+  restoreNohup();
   const app = await buildApp(process.env, "person");
   checkSafeToStart(app);
   // Of files and entries alike, a later one wins.
@@ -92,26 +93,26 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   // Unlike the server's children, this one is the user's own: it keeps their terminal and has no deadline.
   const output = options["no-mask"] || secrets.isEmpty ? "inherit" : "pipe";
   const pipes = output === "pipe" ? await app.programs.outputPipes() : undefined;
-  const ignoresHangups = env[NOHUP] !== undefined;
   delete env[NOHUP];
-  const [file, ...rest] = ignoresHangups ? ignoringHangups([program, ...args]) : [program, ...args];
+  const [file, ...rest] = withOurNohup([program, ...args]);
   const outputs = pipes?.map(({ descriptor }) => descriptor) ?? ([output, output] as const);
-  const child = start(file!, rest, { env, stdio: ["inherit", ...outputs, ...inherited] }, [...outputs]);
-  const wasCut = new Promise<boolean>((resolve) => child.on("exit", (status) => resolve(status === null)));
-  relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, secrets, wasCut);
-  relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, secrets, wasCut);
   const forward = (signal: NodeJS.Signals): void => {
     // A terminal has already sent these to the child.
     if (!(process.stdin.isTTY && ["SIGINT", "SIGQUIT"].includes(signal))) child.kill(signal);
   };
-  for (const signal of FORWARDED) process.on(signal, forward);
+  // Before the child starts, or an early signal would end us and leave it running.
+  for (const signal of heeded(FORWARDED)) process.on(signal, forward);
+  const child = start(file!, rest, { env, stdio: ["inherit", ...outputs, ...inherited] }, [...outputs]);
+  const wasCut = new Promise<boolean>((resolve) => child.on("exit", (status) => resolve(status === null)));
+  relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, secrets, wasCut);
+  relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, secrets, wasCut);
   return new Promise((resolve) => {
     child.on("error", (error) => {
       console.error(`unix-pass-mcp: ${cannotStart(program, error).message}`);
       resolve(errno(error) === "ENOENT" ? 127 : 126);
     });
     child.on("exit", (status, signal) => {
-      for (const each of FORWARDED) if (!(ignoresHangups && each === "SIGHUP")) process.off(each, forward);
+      for (const each of FORWARDED) process.off(each, forward);
       // Ending by the same signal tells a shell to stop its loop, too.
       if (signal && signal !== "SIGUSR1") process.once("exit", () => process.kill(process.pid, signal));
       resolve(status ?? 128 + constants.signals[signal!]);
