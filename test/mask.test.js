@@ -2,8 +2,11 @@ import { execFileSync } from "node:child_process";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { formsOf } from "../src/handoff/forms.ts";
 import { MASK, Masker, Secrets } from "../src/handoff/mask.ts";
+import { openingsOf } from "../src/handoff/openings.ts";
 import { pointedAt } from "../src/handoff/pointer.ts";
+import { Search, treesOf } from "../src/handoff/search.ts";
 import { encodings } from "./support/destination.js";
 import { seeded, TEST_SEED } from "./support/random.js";
 
@@ -12,9 +15,12 @@ const secret = fc
   .string({ unit: fc.constantFrom(...Array.from('abXY09+/%"\\ &<é🔑')), minLength: 10, maxLength: 90 })
   .map((text) => `s${text}e`);
 
+/** The end of each chunk is read closely. So the text is also masked at once, where only its signs give a value away. */
 function masked(values, ...chunks) {
   const masker = new Masker(new Secrets(values));
-  return Buffer.concat([...chunks.map((chunk) => masker.push(Buffer.from(chunk))), masker.end()]).toString();
+  const streamed = Buffer.concat([...chunks.map((chunk) => masker.push(Buffer.from(chunk))), masker.end()]).toString();
+  const atOnce = new Masker(new Secrets(values)).end(Buffer.concat(chunks.map((chunk) => Buffer.from(chunk))));
+  return atOnce.includes(MASK) === streamed.includes(MASK) ? streamed : `at once: ${atOnce}; streamed: ${streamed}`;
 }
 
 test("a value is caught in every encoding, split at any boundary", () => {
@@ -57,6 +63,7 @@ test("a value is caught with any of its letters escaped too, and with those esca
     (code) => `%${hex(code).toUpperCase()}`,
     (code) => `\\x${hex(code)}`,
     (code) => `\\u00${hex(code)}`,
+    (code) => `\\U000000${hex(code)}`,
     (code) => `\\${code.toString(8).padStart(3, "0")}`,
     (code) => `&#${code};`,
     (code) => `&#x${hex(code)};`,
@@ -65,7 +72,8 @@ test("a value is caught with any of its letters escaped too, and with those esca
     String,
     encodeURIComponent,
     JSON.stringify,
-    ...["&amp;", "&#38;"].map((it) => (text) => text.replaceAll("&", it)),
+    ...["&amp;", "&#38;", "\\u0026"].map((it) => (text) => text.replaceAll("&", it)),
+    ...["&bsol;", "&#x005c;", "\\134"].map((it) => (text) => text.replaceAll("\\", it)),
   ];
   const value = fc.string({ unit: fc.constantFrom(...Array.from("ajzAJZ059-!/")), minLength: 8, maxLength: 12 });
   const picks = [value, fc.nat(4095), fc.constantFrom(...escapes), fc.constantFrom(...outers), fc.nat(60)];
@@ -74,6 +82,42 @@ test("a value is caught with any of its letters escaped too, and with those esca
     expect(masked([text], written.slice(0, cut), written.slice(cut)), written).toMatch(/^"?\[masked\]"?$/);
   });
   fc.assert(caught, { numRuns: 1000 });
+});
+
+test("the quick test of a start passes over no place where a close reading finds a value", () => {
+  const { below, pick } = seeded("openings");
+  const number = (code, base, width) => code.toString(base).padStart(width, "0");
+  const bytewise = (write) => (char) => Array.from(Buffer.from(char), write).join("");
+  const escapes = [
+    bytewise((byte) => `%${number(byte, 16, 2)}`),
+    bytewise((byte) => `\\x${number(byte, 16, 2)}`),
+    bytewise((byte) => `\\${number(byte, 8, 3)}`),
+    (char) => char.replace(/[^]/g, (unit) => `${pick(["\\", "%"])}u${number(unit.charCodeAt(0), 16, 4)}`),
+    (char) => `\\u{${number(char.codePointAt(0), 16, 1)}}`,
+    (char) => `&#${number(char.codePointAt(0), 10, 3)};`,
+    (char) => `&#x${number(char.codePointAt(0), 16, 4)};`,
+    (char) =>
+      ({ "<": "&lt;", "&": "&amp;", "'": `'"'"'`, é: "&eacute;", " ": "+", "\x1b": "\\e" })[char] ?? `\\${char}`,
+  ];
+  const printed = (text) => Array.from(text, (char) => (below(3) ? char : pick(escapes)(char))).join("");
+  let found = 0;
+  for (let round = 0; round < 1500; round++) {
+    const value =
+      Array.from({ length: 1 + below(4) }, () => pick(Array.from("a1 !<'\\%&\x1béп🔑")))
+        .join("")
+        .trim() || "!";
+    const forms = formsOf(value, "text");
+    const text = Buffer.from(printed(printed(`${value}.`)))
+      .toString("latin1")
+      .slice(0, below(2) ? undefined : below(20));
+    const starts = Array.from(text.matchAll(openingsOf(forms)), ({ index }) => index);
+    for (let at = 0; at < text.length; at++) {
+      if (new Search(text, treesOf(forms)).endFrom(at) === 0) continue;
+      found++;
+      expect(starts, JSON.stringify([value, text])).toContain(at);
+    }
+  }
+  expect(found).toBeGreaterThan(500);
 });
 
 test("a value is caught after any run of the quotes that it starts with", () => {
@@ -169,6 +213,10 @@ test.each([
   ["left'Right+9xyz", "left'Ri\x1b[01;31m\x1b[Kgh\x1b[m\x1b[Kt+9xyz"],
   ["left'Right+9xyz", "l\x1b[38;2;255;128;128;48;2;0;0;0me\x1b(B\x1b[mft'Right+9xyz"],
   ["Qx%41mP9qLx2Vw", "Q\x1b[m\x1b[Kx%41mP9qLx2Vw"],
+  ["🔑key-9xyz", "%5Cu%7B1f511%7Dkey-9xyz"],
+  ["key-9xyz", "\\u{6b}\\u{65}y-9xyz"],
+  ["key🔑-9xyz", "key%uD83D%uDD11-9xyz"],
+  ["пароль", "%D0%BF%D0%B0%D1%80%D0%BE%D0%BB%D1%8C"],
   ["two words-9", "two%2Bwords-9"],
   ["pässwörd-9", "p\\303\\244ssw&#xF6;rd-9"],
   ["pässwörd-9", Buffer.from("pässwörd-9", "utf16le").subarray(0, -1)],

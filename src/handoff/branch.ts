@@ -5,7 +5,7 @@ export class Branch {
   /** The bytes that all of them begin with. */
   readonly shared: string;
   /** Whether one of them has no more than those. */
-  readonly isEnd: boolean;
+  private readonly isEnd: boolean;
   private known: Map<string | undefined, Branch> | undefined;
 
   /** The texts must be sorted. */
@@ -27,6 +27,10 @@ export class Branch {
   where(index: number, test: (byte: string | undefined) => boolean): Branch[] {
     if (index >= this.shared.length) return [...this.children].flatMap(([byte, child]) => (test(byte) ? child : []));
     return test(this.shared[index]) ? [this] : [];
+  }
+
+  endsAt(index: number): boolean {
+    return this.isEnd && index === this.shared.length;
   }
 
   goesOnAt(index: number): boolean {

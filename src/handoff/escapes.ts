@@ -3,22 +3,39 @@
 /** Bytes, one to a character, and where their spelling ends. */
 export type Reading = [bytes: string, end: number];
 
-/** HTML has a name for nearly every symbol, so an unknown name may stand for any. */
+/** HTML has a name for nearly every symbol, so an unknown name may stand for any of a value's. */
 export const ANY_SYMBOL = "";
 
 /** What follows the escape character in a colour, or in `tput`'s reset of one. */
 export const COLOUR_CODE = String.raw`(?:\[[\d;:]{0,64}[mK]|\(B)`;
 const DEPTH = 3;
 const CONTROLS: Record<string, string> = { n: "\n", r: "\r", t: "\t", e: "\x1b", E: "\x1b" };
-const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
-/** The codes that can follow a backslash, a percent sign, and `&#`, each with its base. */
+/** Every name for a symbol that escapes or quotes, and the other usual ones. */
+const ENTITIES = new Map(
+  Object.entries({
+    amp: "&",
+    AMP: "&",
+    quot: '"',
+    QUOT: '"',
+    apos: "'",
+    bsol: "\\",
+    percnt: "%",
+    num: "#",
+    semi: ";",
+    lt: "<",
+    gt: ">",
+  }),
+);
+const NAME = /[a-z][a-z\d]{1,15}/iy;
+/** The codes that can follow a backslash, a percent sign, `\u{` and `&#`, each with its base. */
 const CODES: Record<string, [RegExp, number][]> = {
   "\\": [
-    [/x([\da-f]{2})|u([\da-f]{4})|[ux]\{([\da-f]{1,6})\}/iy, 16],
+    [/x([\da-f]{2})|u([\da-f]{4})/iy, 16],
     [/U([\da-fA-F]{8})/y, 16],
     [/([0-7]{3})/y, 8],
   ],
   "%": [[/([\da-f]{2})|u([\da-f]{4})/iy, 16]],
+  "{": [[/([\da-f]{1,6})/iy, 16]],
   "#": [
     [/x([\da-f]{1,8})/iy, 16],
     [/(\d{1,8})/y, 10],
@@ -27,8 +44,20 @@ const CODES: Record<string, [RegExp, number][]> = {
 
 const IS_ALPHANUMERIC = Array.from({ length: 128 }, (_, code) => /[A-Za-z\d]/.test(String.fromCharCode(code)));
 
+export function isAlphanumeric(char: string | undefined): boolean {
+  return char !== undefined && IS_ALPHANUMERIC[char.charCodeAt(0)] === true;
+}
+
 export function isSymbol(char: string | undefined): boolean {
-  return char !== undefined && IS_ALPHANUMERIC[char.charCodeAt(0)] !== true;
+  return char !== undefined && !isAlphanumeric(char);
+}
+
+/** Any other byte stands only for itself, and is never skipped. */
+export const AMBIGUOUS = /[%&\\'"+\r\n\x1b]/;
+const IS_PLAIN = Array.from({ length: 256 }, (_, code) => !AMBIGUOUS.test(String.fromCharCode(code)));
+
+export function isPlain(text: string, at: number): boolean {
+  return at < text.length && IS_PLAIN[text.charCodeAt(at)]!;
 }
 
 /** A small number may be a byte or a character. Half a surrogate pair stays as it is, until its other half is read. */
@@ -44,10 +73,16 @@ function add(readings: Reading[], bytes: string, end: number): Reading[] {
   return bytes === "+" ? add(readings, " ", end) : readings;
 }
 
+function beginsEscape(bytes: string | undefined): boolean {
+  return bytes === "\\" || bytes === "%" || bytes === "&";
+}
+
 /** Reads text that has one byte to a character. */
 export class EscapeReader {
   /** Set when a reading needed more than the text has so far. */
   ranOut = false;
+  /** Counts what may begin an escape. One that meets none inside it reads the same at any depth. */
+  private escapesMet = 0;
   private readonly known = new Map<number, { readings: Reading[]; ranOut: boolean }>();
 
   constructor(readonly text: string) {}
@@ -55,18 +90,19 @@ export class EscapeReader {
   /** Everything that the text from here may stand for, its own first byte included. */
   readings(at: number, depth = DEPTH): Reading[] {
     const char = this.text[at];
-    if (char === undefined) this.ranOut = true;
-
-    if (depth === 0 || (char !== "\\" && char !== "%" && char !== "&")) return char ? add([], char, at + 1) : [];
+    if (char === undefined) {
+      this.ranOut = true;
+      return [];
+    }
+    if (!beginsEscape(char)) return add([], char, at + 1);
+    this.escapesMet++;
+    if (depth === 0) return [[char, at + 1]];
     const key = at * (DEPTH + 1) + depth;
     const before = this.ranOut;
     let found = this.known.get(key);
     if (!found) {
       this.ranOut = false;
-      const inner = this.readings(at, depth - 1);
-      const readings = [...inner];
-      for (const reading of inner) this.addEscapes(readings, reading, depth - 1);
-      found = { readings, ranOut: this.ranOut };
+      found = { readings: this.unescaped([char, at + 1], depth), ranOut: this.ranOut };
       if (this.known.size > 4096) this.known.clear();
       this.known.set(key, found);
     }
@@ -77,47 +113,73 @@ export class EscapeReader {
   /** Matches a pattern that has the sticky flag, and spans at most one short word or colour. */
   match(pattern: RegExp, at: number): RegExpExecArray | null {
     pattern.lastIndex = at;
-    if (this.text.length - at < 66 && /^([\w{]{0,23}|\[[\d;:]*|\()$/.test(this.text.slice(at))) this.ranOut = true;
+    if (this.text.length - at < 66 && /^(\w{0,23}|\[[\d;:]*|\()$/.test(this.text.slice(at))) this.ranOut = true;
     return pattern.exec(this.text);
+  }
+
+  /** Takes off one layer of escapes after the other. */
+  private unescaped(written: Reading, depth: number): Reading[] {
+    const found = [written];
+    for (let inner = 0; inner < depth; inner++) {
+      const met = this.escapesMet;
+      for (let index = 0, { length } = found; index < length; index++) this.addEscapes(found, found[index]!, inner);
+      if (met === this.escapesMet && !found.some((each) => each !== written && beginsEscape(each[0]))) break;
+    }
+    return found;
   }
 
   /** Adds what the text stands for if this reading begins an escape. */
   private addEscapes(found: Reading[], [bytes, at]: Reading, depth: number): void {
-    const is = (symbol: string): boolean => bytes === symbol || bytes === ANY_SYMBOL;
-    if (is("%")) for (const code of this.codes("%", at)) add(found, ...code);
-    if (is("&")) for (const entity of this.entities(at, depth)) add(found, ...entity);
-    if (!is("\\")) return;
+    if (bytes === "%") this.addCodes(found, "%", at, depth);
+    if (bytes === "&") this.addEntities(found, at, depth);
+    if (bytes !== "\\") return;
     for (const [next, end] of this.readings(at, depth)) {
       if (next === ANY_SYMBOL || isSymbol(next[0])) add(found, next, end);
       else if (CONTROLS[next]) add(found, CONTROLS[next], end);
     }
-    for (const [code, end] of this.codes("\\", at)) {
+    this.addCodes(found, "\\", at, depth);
+    if (this.text[at] === "u" || this.text[at] === "x") this.addEnclosed(found, "{}", at + 1, depth);
+  }
+
+  private addCodes(found: Reading[], lead: string, at: number, depth: number): void {
+    for (const [code, end] of this.codes(lead, at)) {
       if (code < "\ud800") add(found, code, end);
       else
-        for (const [low, last] of this.endsOf("\\", end, depth).flatMap((next) => this.codes("\\", next)))
+        for (const [low, last] of this.endsOf(lead, end, depth).flatMap((next) => this.codes(lead, next)))
           add(found, Buffer.from(code + low).toString("latin1"), last);
     }
   }
 
-  private entities(at: number, depth: number): Reading[] {
-    const [name] = this.match(/[a-z][a-z\d]{1,15}/iy, at) ?? [];
-    const named: Reading[] = name
-      ? [[Object.hasOwn(ENTITIES, name) ? ENTITIES[name]! : ANY_SYMBOL, at + name.length]]
-      : [];
-    const open = [...named, ...this.endsOf("#", at, depth).flatMap((next) => this.codes("#", next))];
-    return open.flatMap(([bytes, end]) => this.endsOf(";", end, depth).map((last): Reading => [bytes, last]));
+  private addEntities(found: Reading[], at: number, depth: number): void {
+    this.addEnclosed(found, "#;", at, depth);
+    const name = this.text[at] === "#" ? undefined : this.match(NAME, at)?.[0];
+    if (!name) return;
+    for (const end of this.endsOf(";", at + name.length, depth)) add(found, ENTITIES.get(name) ?? ANY_SYMBOL, end);
+  }
+
+  /** A code between two symbols, which may be escaped in their turn. */
+  private addEnclosed(found: Reading[], symbols: "{}" | "#;", at: number, depth: number): void {
+    for (const next of this.endsOf(symbols[0]!, at, depth)) {
+      for (const [bytes, end] of this.codes(symbols[0]!, next))
+        for (const last of this.endsOf(symbols[1]!, end, depth)) add(found, bytes, last);
+    }
   }
 
   private endsOf(symbol: string, at: number, depth: number): number[] {
-    return this.readings(at, depth).flatMap(([bytes, end]) => (bytes === symbol || bytes === ANY_SYMBOL ? end : []));
+    const ends: number[] = [];
+    for (const [bytes, end] of this.readings(at, depth)) if (bytes === symbol) ends.push(end);
+    return ends;
   }
 
   private codes(lead: string, at: number): Reading[] {
-    if (isSymbol(this.text[at])) return [];
-    return CODES[lead]!.flatMap(([pattern, base]) => {
-      const [whole, ...digits] = this.match(pattern, at) ?? [];
-      const code = Number.parseInt(digits.find(Boolean) ?? "", base);
-      return whole ? bytesFor(code).map((bytes): Reading => [bytes, at + whole.length]) : [];
-    });
+    const codes: Reading[] = [];
+    if (isSymbol(this.text[at])) return codes;
+    for (const [pattern, base] of CODES[lead]!) {
+      const found = this.match(pattern, at);
+      if (!found) continue;
+      const code = Number.parseInt((found[1] ?? found[2])!, base);
+      for (const bytes of bytesFor(code)) codes.push([bytes, pattern.lastIndex]);
+    }
+    return codes;
   }
 }

@@ -5,6 +5,8 @@ export interface Form {
   bytes: string;
   /** A `word` is left alone inside a longer word. Encoders break what is `wrapped`, base64 and hex, into lines. */
   kind: "text" | "word" | "wrapped";
+  /** UTF-16, which is not escaped as well. */
+  isWide?: boolean;
 }
 
 /** No usual encoder breaks its lines sooner than `od`, with 16 bytes. */
@@ -21,7 +23,7 @@ export function formsOf(value: string, kind: "text" | "word"): Form[] {
   const bytes = Buffer.from(value);
   const wide = Buffer.from(value, "utf16le");
   const texts = [bytes.toString("latin1"), ...(/^[\0-\xff]*$/.test(value) ? [value] : [])];
-  for (const each of [wide, Buffer.from(wide).swap16()]) texts.push(each.toString("latin1").replace(/^\0|\0$/, ""));
+  const wides = [wide, Buffer.from(wide).swap16()].map((each) => each.toString("latin1").replace(/^\0|\0$/, ""));
   const inners = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(bytes.toString())];
   const base64 = [...new Set(inners)].flatMap((inner) =>
     [0, 1, 2].flatMap((shift) =>
@@ -31,6 +33,7 @@ export function formsOf(value: string, kind: "text" | "word"): Form[] {
   const encoded = [bytes.toString("hex"), bytes.toString("hex").toUpperCase(), ...base64];
   return [
     ...[...new Set(texts)].map((text) => ({ bytes: text, kind })),
+    ...[...new Set(wides)].map((text) => ({ bytes: text, kind, isWide: true })),
     ...[...new Set(encoded)]
       .filter(({ length }) => length >= 4)
       .map((text) => ({ bytes: text, kind: "wrapped" as const })),

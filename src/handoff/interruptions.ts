@@ -1,32 +1,57 @@
 // What can stand in a row of letters without being one as written: an escaped letter, a colour or an encoder's line end.
-import { COLOUR_CODE } from "./escapes.ts";
+import { COLOUR_CODE, isSymbol } from "./escapes.ts";
 import { FULL_LINE } from "./forms.ts";
 
-/** A byte as it is, or under one escape. */
-function spelled(char: string): string {
+/** The bytes that an interruption can begin with. */
+export const FIRST_BYTES = "%&\\\x1b\r\n";
+
+/** A byte under one escape. `name` is what HTML calls it. */
+function escaped(char: string, name = ""): string {
   const code = char.charCodeAt(0);
-  const hex = code.toString(16).padStart(2, "0");
-  return String.raw`(?:\\*\x${hex}|%${hex}|\\+(?:x|u00)${hex}|&#(?:0?${code}|x${hex});)`;
+  const [hex, octal] = [code.toString(16), code.toString(8).padStart(3, "0")];
+  const entity = `#0{0,7}${code}|#x0{0,7}${hex}${name && `|${name}`}`;
+  return String.raw`(?:%0?${hex}|\\+(?:[xu]\{?0{0,7}${hex}\}?|${octal})|&(?:${entity});)`;
 }
 
-const SLASHES = String.raw`(?:\\+(?:(?:x|u00)5c)?|(?:%5c|&#(?:0?92|x5c);){1,8})`;
+function spelled(char: string, name = ""): string {
+  return String.raw`(?:\\*${char}|${escaped(char, name)})`;
+}
+
+const SLASHES = String.raw`(?:\\+|${escaped("\\", "bsol")}{1,8})`;
+const SEMICOLON = spelled(";", "semi");
 const HEX = String.raw`(3\d|[46][1-9a-f]|[57][\da])`;
+const OCTAL = "(06[0-7]|07[01]|1[04][1-7]|1[1256][0-7]|1[37][0-2])";
 const DECIMAL = String.raw`(4[89]|5[0-7]|6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])`;
-const ESCAPED_LETTER = `(?:${spelled("%")}(?:25)?|${SLASHES}(?:x|u00))${HEX}|${SLASHES}(0[67][0-7]|1[0-7][0-7])`;
-const ENTITY = `${spelled("&")}(?:amp;){0,2}${spelled("#")}(?:x0{0,6}${HEX}|0{0,6}${DECIMAL})${spelled(";")}`;
+const ESCAPED_LETTER = String.raw`(?:${spelled("%", "percnt")}(?:25|u00)?|${SLASHES}[xu]\{?0{0,6})${HEX}\}?|${SLASHES}${OCTAL}`;
+const ENTITY = `${spelled("&", "amp")}(?:amp;){0,2}${spelled("#", "num")}(?:x0{0,6}${HEX}|0{0,6}${DECIMAL})${SEMICOLON}`;
 const COLOUR = String.raw`(?:${spelled("\x1b")}|\\+(?:e|033))${COLOUR_CODE}`;
-const LINE_END = String.raw`(?<=${FULL_LINE})(?:${spelled("\n")}|${spelled("\r")}|\\+[nr])`;
+const LINE_END = String.raw`(?:${spelled("\n")}|${spelled("\r")}|\\+[nr])`;
+const SKIPPED = `(?:${COLOUR}|(?=${LINE_END})(?<=${FULL_LINE})${LINE_END}){0,32}`;
+const NEXT_LETTER = new RegExp(String.raw`${SKIPPED}(?:${ESCAPED_LETTER}|${ENTITY}|([a-z\d]))`, "iy");
+const CLOSING = new RegExp(`${SEMICOLON}|}`, "iy");
 
-/** Failing all of those, it takes a run of backslashes at once, so that the run is not tried again from each. */
-export const INTERRUPTION = new RegExp(String.raw`${ESCAPED_LETTER}|${ENTITY}|${COLOUR}|${LINE_END}|(\\{2,})`, "iy");
-/** For letters that only look like an escape, as in a value with `%41` in it. */
-export const PLAIN_COLOUR = new RegExp(`\x1b${COLOUR_CODE}`, "y");
-/** The bytes that either can begin with. */
-export const FIRST_BYTES = new Set(Buffer.from("%&\\\x1b\r\n"));
+/** The letter or digit that the text reads as, if an interruption begins here, and where it ends. */
+export function interruptedLetter(text: string, at: number): [letter: string, end: number] | undefined {
+  NEXT_LETTER.lastIndex = at;
+  const found = NEXT_LETTER.exec(text);
+  if (!found) return undefined;
+  const [, hex = found[3], octal, , decimal, plain] = found;
+  const code = Number.parseInt(hex ?? octal ?? decimal ?? "", hex ? 16 : octal ? 8 : 10);
+  return [plain ?? String.fromCharCode(code), NEXT_LETTER.lastIndex];
+}
 
-/** The byte that a match of either stands for, if any. */
-export function byteOf(match: RegExpExecArray): number | undefined {
-  const hex = match[1] ?? match[3];
-  const code = hex ?? match[2] ?? match[4];
-  return code ? Number.parseInt(code, hex ? 16 : match[2] ? 8 : 10) : match[5]?.charCodeAt(0);
+/** Where an escape ends whose digits end here. */
+export function endOfEscape(text: string, at: number): number {
+  CLOSING.lastIndex = at;
+  return isSymbol(text[at]) && CLOSING.test(text) ? CLOSING.lastIndex : at;
+}
+
+/** Each escape of a letter holds one of these runs of three bytes, whose digits end after `length` of them. */
+export function tracesOf(letter: string): { trace: string; length: number }[] {
+  const [hex, decimal = "", octal = ""] = [16, 10, 8].map((base) => letter.charCodeAt(0).toString(base));
+  return [
+    ...Array.from("%;{}x05", (before) => ({ trace: before + hex, length: 3 })),
+    { trace: octal.padStart(3, "0"), length: 3 },
+    ...Array.from("%;", (after) => ({ trace: (decimal + after).slice(0, 3), length: decimal.length })),
+  ];
 }

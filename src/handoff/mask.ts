@@ -84,7 +84,7 @@ export class Masker {
     const text = bytes.toString("latin1");
     const { starts, trees } = this.secrets.finders;
     const search = new Search(text, trees);
-    const output: Buffer[] = [];
+    let output = "";
     let at = text.length;
     for (const start of starts.in(bytes, text, this.scanned, isFinal)) {
       const end = search.endFrom(start);
@@ -94,14 +94,16 @@ export class Masker {
         break;
       }
       if (end <= this.passed) continue;
-      if (start >= this.passed) output.push(bytes.subarray(this.passed, start), Buffer.from(this.secrets.replacement));
+      if (start >= this.passed) output += text.slice(this.passed, start) + this.secrets.replacement;
       this.passed = end;
     }
-    const rest = bytes.subarray(this.passed, at);
+    const masked = output
+      ? Buffer.from(output + text.slice(this.passed, at), "latin1")
+      : bytes.subarray(this.passed, at);
     const dropped = Math.max(0, at - LOOK_BACK);
     this.held = bytes.subarray(dropped);
     this.scanned = at - dropped;
     this.passed = Math.max(this.passed, at) - dropped;
-    return output.length > 0 ? Buffer.concat([...output, rest]) : rest;
+    return masked;
   }
 }

@@ -1,7 +1,7 @@
 // Reads the text closely from a place where a value may start.
 import { cached, groupBy } from "../system/memo.ts";
 import { Branch } from "./branch.ts";
-import { ANY_SYMBOL, COLOUR_CODE, EscapeReader, isSymbol, type Reading } from "./escapes.ts";
+import { ANY_SYMBOL, COLOUR_CODE, EscapeReader, isAlphanumeric, isPlain, isSymbol, type Reading } from "./escapes.ts";
 import { type Form, FULL_LINE } from "./forms.ts";
 import { WIDEST_BYTE } from "./starts.ts";
 
@@ -11,7 +11,7 @@ const AFTER_FULL_LINE = new RegExp(`${FULL_LINE}$`);
 const AFTER_ESCAPE = new RegExp(String.raw`(\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|${COLOUR_CODE})$`, "i");
 const COLOUR = new RegExp(COLOUR_CODE, "y");
 /** Quoting puts these beside a symbol, as a shell does in `'\''`. */
-const BESIDE_SYMBOLS = new Set(["'", '"', "\\", "\r", ANY_SYMBOL]);
+const BESIDE_SYMBOLS = new Set(["'", '"', "\\", "\r"]);
 
 /** All the forms of one kind. */
 export interface Tree {
@@ -61,7 +61,7 @@ export class Search {
   endFrom(start: number): number {
     if (start >= this.triedFrom + WIDEST_BYTE) {
       this.triedFrom = start;
-      this.tried.clear();
+      if (this.tried.size > 0) this.tried.clear();
     }
     let end = 0;
     for (const tree of this.trees) {
@@ -73,23 +73,23 @@ export class Search {
   private endIn({ kind, root }: Tree, start: number): number {
     const ways: Way[] = [[root, 0, start]];
     let furthest = 0;
-    for (let way = ways.pop(); way; way = ways.pop()) {
+    ways: for (let way = ways.pop(); way; way = ways.pop()) {
       let [branch, index, at] = way;
-      for (
-        ;
-        index < branch.shared.length && branch.shared[index] === this.text[at] && !isSymbol(this.text[at]);
-        index++
-      )
-        at++;
+      let next: Branch | undefined;
+      for (; isPlain(this.text, at) && !branch.endsAt(index); at++) {
+        next = branch.having(index++, this.text[at]);
+        if (!next) continue ways;
+        branch = next;
+      }
       // A quote that was skipped for the sake of a longer value is no part of a shorter one.
-      const isWhole = branch.isEnd && index === branch.shared.length && !(way[3] && at === way[2]);
+      const isWhole = branch.endsAt(index) && !(way[3] && at === way[2]);
       if (isWhole && (kind !== "word" || !this.precedesWord(at))) furthest = Math.max(furthest, at);
       if (!branch.goesOnAt(index)) continue;
       for (const reading of this.reader.readings(at)) {
         const [bytes, end] = reading;
-        if (bytes === ANY_SYMBOL) for (const next of pastSymbol(branch, index, end)) this.add(ways, next);
+        if (bytes === ANY_SYMBOL) for (const past of pastSymbol(branch, index, end)) this.add(ways, past);
         else {
-          let next: Branch | undefined = branch;
+          next = branch;
           for (let offset = 0; offset < bytes.length; offset++) next = next?.having(index + offset, bytes[offset]);
           if (next) this.add(ways, [next, index + bytes.length, end]);
         }
@@ -126,10 +126,10 @@ export class Search {
   }
 
   private followsWord(start: number): boolean {
-    return /[A-Za-z\d]/.test(this.text[start - 1] ?? "") && !AFTER_ESCAPE.test(this.before(start));
+    return isAlphanumeric(this.text[start - 1]) && !AFTER_ESCAPE.test(this.before(start));
   }
 
   private precedesWord(end: number): boolean {
-    return /[A-Za-z\d]/.test(this.reader.readings(end, 0)[0]?.[0] ?? "");
+    return isAlphanumeric(this.reader.readings(end, 0)[0]?.[0]);
   }
 }

@@ -1,0 +1,45 @@
+// A quick test of whether a value could start at a place, by the first two bytes of its forms.
+import { AMBIGUOUS } from "./escapes.ts";
+import type { Form } from "./forms.ts";
+
+/** The bytes that an escape begins with. */
+const LEADS = [...Buffer.from("%&\\")];
+const LEAD = byteIn(LEADS);
+
+/** A pattern for one of these bytes. */
+function byteIn(bytes: Iterable<number>): string {
+  return `[${Array.from(new Set(bytes), (byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("")}]`;
+}
+
+/** A pattern for the digits of one of these numbers. */
+function numberIn(numbers: number[], base: number): string {
+  return `(?:${Array.from(new Set(numbers), (number) => number.toString(base)).join("|")})`;
+}
+
+/** An escape may give the number of a byte, of a character, or of the first half of one. */
+function firstNumbersOf({ bytes }: Form): number[] {
+  const text = Buffer.from(bytes.slice(0, 4), "latin1").toString();
+  return [bytes.charCodeAt(0), text.codePointAt(0)!, text.charCodeAt(0)];
+}
+
+/** Matches one byte at each place where `Search` could find one of the forms, or could not tell yet. */
+export function openingsOf(forms: Form[]): RegExp {
+  const firsts = forms.map(({ bytes }) => bytes.charCodeAt(0));
+  const seconds = forms.map(({ bytes }) => bytes.charCodeAt(1) || 0);
+  const numbers = [...LEADS, ...forms.flatMap(firstNumbersOf)];
+  const second = forms.some(({ bytes }) => bytes.length === 1) ? "" : `${byteIn(seconds)}|${AMBIGUOUS.source}|$`;
+  const otherCharacter = String.raw`(?:%|\\x)(?!${numberIn(seconds, 16)})[89ab][\da-f]`;
+  // These fill pages, and no value begins with a space.
+  const otherName = forms.some(({ bytes }) => /^[<>"]/.test(bytes)) ? "nbsp;" : "(?:nbsp|lt|gt|quot);";
+  const openings = [
+    // A first byte, unless a wrong one plainly follows.
+    String.raw`${byteIn(firsts)}(?:${second})|\\${byteIn(firsts)}|\\e`,
+    // An escape of a first byte, or of the beginning of a further escape.
+    String.raw`(?:%u?|\\[xu]\{?|&#x)0*${numberIn(numbers, 16)}(?!${otherCharacter})`,
+    String.raw`&#0*${numberIn(numbers, 10)}|\\0*${numberIn(numbers, 8)}|&(?!${otherName})[a-z]`,
+    // An escape with another inside it, or one that is cut off.
+    String.raw`(?:\\[xu]?|&#?)${LEAD}|${LEAD}[\w#{]{0,12}$`,
+  ];
+  // With a plain choice of bytes in front, V8 passes quickly over the others.
+  return new RegExp(`${byteIn([...LEADS, ...firsts])}(?<=(?=${openings.join("|")})[^])`, "gi");
+}
