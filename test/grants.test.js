@@ -363,6 +363,33 @@ describe("save", () => {
       ]);
   });
 
+  test("a grant's own masks the value that it replaces, though it does not send it", async () => {
+    const former = "app.former-key-7e2a";
+    let answer;
+    const { world, ok } = await granted(
+      (_, response) => response.writeHead(answer[0], { revoked: former }).end(JSON.stringify(answer[1])),
+      (url) => `[http.own]\nbase_url = "${url}"\nheaders = { User = "pass://api/token#login" }
+        save = { from = "/key", to = "pass://key" }
+        ${shell("own-command", `echo issued-key-3; echo revoked ${former} >&2`, 'save = { from = "", to = "pass://key#old" }')}`,
+      WRITES,
+    );
+    world.plant("key", `${former}\nold: ${former}\n`);
+    const results = [];
+    for (answer of [
+      [409, { error: `${former} is too young` }],
+      [200, { key: former, days: 9 }],
+      [200, { key: "issued-key-2", previous: former }],
+    ])
+      results.push(await ok("http_request", { grant: "own" }));
+    expect(results.map(({ headers, body }) => [headers.revoked, body])).toEqual([
+      ["[masked]", '{"error":"[masked] is too young"}'],
+      ["[masked]", '{"key":"[saved]","days":9}'],
+      ["[masked]", '{"key":"[saved]","previous":"[masked]"}'],
+    ]);
+    expect((await ok("run_command", { grant: "own-command" })).stderr).toBe("revoked [masked]\n");
+    expect(world.show("key")).toBe("issued-key-2\nold: issued-key-3\n");
+  });
+
   test("a grant's own rotates the key that it uses, and takes nothing from the model", async () => {
     const { world, ok, error } = await issuing('save = { from = "/data/0/key", to = "pass://api/token" }');
     for (const more of [{ path: "x" }, { body: "x" }, { save: { from: "", to: "pass://x" } }])

@@ -147,7 +147,7 @@ export class HttpClient {
       });
       // A session cookie is as good as the secret that it was issued for.
       const cookies = (response.headers["set-cookie"] ?? []).map((cookie) => /="?([^;"]*)/.exec(cookie)?.[1] ?? "");
-      for (const value of cookies) if (value.length >= SHORTEST_SESSION) capture.secrets.add(value, "cookie");
+      for (const value of cookies) if (value.length >= SHORTEST_SESSION) capture.secrets.add(value, "theirs");
       await readBody(response, method, capture, call);
       call.signal.throwIfAborted();
       if (!capture.keepsAll) deadline.throwIfAborted();

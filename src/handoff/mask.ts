@@ -6,8 +6,11 @@ export const MASK = "[masked]";
 /** A shorter value turns up by chance in other words. */
 const SHORTEST_IN_WORDS = 6;
 
-/** A `public` value, such as a user's name, is masked only where it stands alone. A `cookie` was not granted, but set. */
-type Role = "secret" | "public" | "cookie";
+/**
+ * A `public` value, such as a user's name, is masked only where it stands alone. One that is `theirs` was not sent, but
+ * the destination knows it: a cookie that it has set, or the key that it is about to replace.
+ */
+type Role = "secret" | "public" | "theirs";
 
 /** The values that must not come back, ready to be looked for. */
 export class Secrets {

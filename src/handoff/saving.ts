@@ -21,9 +21,15 @@ export interface SaveOrder {
   to: Reference;
 }
 
+/** Where an entry keeps a part. Its one-time codes come from a field. */
+function storedAs(part: Part): Exclude<Part, "otp"> {
+  return part === "otp" ? { field: "otpauth" } : part;
+}
+
 /** The slot for a part of an entry. Only a grant's own order may replace a value. */
 export function openPart(vault: Reach<"uses">, { name, part }: Reference, isGrantsOwn: boolean): Promise<Slot> {
-  const field = typeof part === "object" ? part.field : part === "otp" ? "otpauth" : undefined;
+  const stored = storedAs(part);
+  const field = typeof stored === "object" ? stored.field : undefined;
   const mode = isGrantsOwn ? "replace" : part === "body" ? "create" : "add";
   return vault.openSlot({
     name,
@@ -67,8 +73,15 @@ export class Saving {
     private readonly isGrantsOwn: boolean,
   ) {}
 
-  static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean): Promise<Saving> {
-    return new Saving(order, await openPart(vault, order.to, isGrantsOwn), isGrantsOwn);
+  /** The value that is to be replaced is added to `secrets`, since the answer may repeat it. */
+  static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean, secrets: Secrets): Promise<Saving> {
+    const { name, part } = order.to;
+    const slot = await openPart(vault, order.to, isGrantsOwn);
+    if (isGrantsOwn && slot.entry.lineCount > 0) {
+      const former = (await vault.openForUse([name], [])).get(name)!(storedAs(part));
+      for (const each of [former, ...piecesOf(former)]) secrets.add(each, "theirs");
+    }
+    return new Saving(order, slot, isGrantsOwn);
   }
 
   /** An answer that cannot be saved from is withheld, since the key may be in it or `beside` it, in the headers or on stderr. */
@@ -86,8 +99,8 @@ export class Saving {
       editFor(this.order.to.part, value.trim(), this.slot),
       Buffer.concat([beside, raw]),
     );
-    // Masking has broken up any repeat of such a key, which could then not be found.
-    if (secrets.mask(value) !== value) return { change, text: SAVED, hide: () => SAVED };
+    // A key that is masked in part could no longer be found where it is repeated.
+    if (![value, MASK].includes(secrets.mask(value))) return { change, text: SAVED, hide: () => SAVED };
     const saved = new Secrets([value, ...piecesOf(value), ...piecesOf(`${value}\n`)], SAVED);
     const hide = (masked: string): string => saved.mask(masked);
     const [before, after] = [raw.subarray(0, start), raw.subarray(end)].map((part) =>

@@ -10,6 +10,7 @@ import { Filler } from "./filler.ts";
 import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
 import { destinationsOf, referencesOf } from "./grants-file.ts";
 import { type Head, HttpClient } from "./http.ts";
+import { Secrets } from "./mask.ts";
 import {
   type CommandRequest,
   type CommandResult,
@@ -130,11 +131,12 @@ export class Sender {
         references.map((reference) => reference.name),
         [describeTarget(grant)],
       );
-    const saving = order && (await Saving.open(vault, order, Boolean(grant.save)));
-    const filler = await Filler.open(vault, references, destinations);
-    const open = (): Promise<Filler> => Filler.open(vault, references, destinations, filler.secrets);
+    const secrets = new Secrets();
+    const saving = order && (await Saving.open(vault, order, Boolean(grant.save), secrets));
+    const open = (): Promise<Filler> => Filler.open(vault, references, destinations, secrets);
+    const filler = await open();
     call.signal.throwIfAborted();
     // A key that is issued only once must be waited for, even if the caller gives up.
-    return { vault, open, filler, secrets: filler.secrets, saving, call: saving ? uncancellable(call) : call };
+    return { vault, open, filler, secrets, saving, call: saving ? uncancellable(call) : call };
   }
 }
