@@ -219,6 +219,18 @@ describe("callers", () => {
     expect(ended).toMatchObject({ status: 0, stdout: "alive\n" });
   });
 
+  test("under nohup, run hands on a variable whose name no shell takes", () => {
+    const world = new World({ entries });
+    const args = [BIN, "run", "--env-file", world.write("app.env", "db.user=me\n"), "--", "env"];
+    expect(world.run("nohup", args).toString()).toContain("db.user=me\n");
+  });
+
+  test("run starts nothing after a Ctrl-C that comes once the store is read", () => {
+    const world = new World({ entries });
+    world.wrap(process.platform === "linux" ? "mkfifo" : "gpg", "kill -INT $PPID; sleep 0.1");
+    expect(world.cli(["run", "--", "echo", "ran"], { X: "pass://x" })).toMatchObject({ status: 130, stdout: "" });
+  });
+
   test("run passes on a signal that comes just as the program starts", () => {
     const world = new World({ entries });
     const stall = `const { prototype } = require("node:child_process").ChildProcess;

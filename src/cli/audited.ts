@@ -4,6 +4,10 @@ import type { Vault } from "../vault/vault.ts";
 import { heeded } from "./inherit.ts";
 import { drawProgress } from "./terminal.ts";
 
+export function interrupted(): PassError {
+  return new PassError("cancelled", "Interrupted.");
+}
+
 /**
  * Runs work for a person, and logs how it ended before the result can be used. Children have process groups of their
  * own, so Ctrl-C has to be passed on to them.
@@ -15,7 +19,7 @@ export async function audited<T>(
 ): Promise<T> {
   const record = { ...newRecord("command line"), ...about };
   const interruption = new AbortController();
-  const interrupt = (): void => interruption.abort(new PassError("cancelled", "Interrupted."));
+  const interrupt = (): void => interruption.abort(interrupted());
   const warn = (message: string): void => console.error(`warning: ${message}`);
   for (const signal of heeded(STOP_SIGNALS)) process.on(signal, interrupt);
   try {

@@ -1,6 +1,8 @@
 // What a shell gives to `run`, and Node would not hand on by itself.
 import { fstatSync, type Stats } from "node:fs";
+import { isatty } from "node:tty";
 import { namesIn, statOf } from "../system/files.ts";
+import type { Programs } from "../system/programs.ts";
 
 function statsOf(descriptor: number): Stats | undefined {
   try {
@@ -40,11 +42,14 @@ export function restoreNohup(): void {
 }
 
 /** Those of the signals that we were not told to ignore. */
-export function heeded<Signal extends string>(signals: Signal[]): Signal[] {
+export function heeded(signals: string[]): string[] {
   return signals.filter((signal) => !(isUnderNohup && signal === "SIGHUP"));
 }
 
 /** The command, made to ignore hangups if we do. */
-export function withOurNohup(command: string[]): string[] {
-  return isUnderNohup ? ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command] : command;
+export function withOurNohup(command: string[], programs: Programs): string[] {
+  if (!isUnderNohup) return command;
+  // nohup would turn a terminal's output into a file, and sh may drop variables with a dot or a dash in their names.
+  const nohup = ![0, 1, 2].some(isatty) && programs.find("nohup");
+  return nohup ? [nohup, "--", ...command] : ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command];
 }

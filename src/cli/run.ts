@@ -17,13 +17,12 @@ import {
 import { errno, invalid, toPassError } from "../system/errors.ts";
 import { cannotStart, start } from "../system/process.ts";
 import { printable } from "../system/text.ts";
-import { audited } from "./audited.ts";
+import { audited, interrupted } from "./audited.ts";
 import type { OptionsOf } from "./commands.ts";
-import { heeded, inheritedDescriptors, NOHUP, restoreNohup, withOurNohup } from "./inherit.ts";
+import { inheritedDescriptors, NOHUP, restoreNohup, withOurNohup } from "./inherit.ts";
+import { Signals } from "./signals.ts";
 import { checkSafeToStart } from "./start.ts";
 import { withFile } from "./values.ts";
-
-const FORWARDED: NodeJS.Signals[] = ["SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"];
 
 /** A failure of `work` names the variable. */
 function about<T>(variable: string, work: () => T): T {
@@ -77,6 +76,7 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
     ...sources.filter((source) => "name" in source),
   ];
   const env: NodeJS.ProcessEnv = {};
+  const signals = new Signals();
   const secrets = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
     const filler = await Filler.open(app.vault.reach("uses", call), references, [program]);
     const fromEntries = new Map<string, boolean>();
@@ -94,15 +94,15 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   const output = options["no-mask"] || secrets.isEmpty ? "inherit" : "pipe";
   const pipes = output === "pipe" ? await app.programs.outputPipes() : undefined;
   delete env[NOHUP];
-  const [file, ...rest] = withOurNohup([program, ...args]);
+  const [file, ...rest] = withOurNohup([program, ...args], app.programs);
   const outputs = pipes?.map(({ descriptor }) => descriptor) ?? ([output, output] as const);
-  const forward = (signal: NodeJS.Signals): void => {
-    // A terminal has already sent these to the child.
-    if (!(process.stdin.isTTY && ["SIGINT", "SIGQUIT"].includes(signal))) child.kill(signal);
-  };
-  // Before the child starts, or an early signal would end us and leave it running.
-  for (const signal of heeded(FORWARDED)) process.on(signal, forward);
+  if (signals.isInterrupted) {
+    for (const { reader } of pipes ?? []) reader.destroy();
+    throw interrupted();
+  }
+  signals.takeAll();
   const child = start(file!, rest, { env, stdio: ["inherit", ...outputs, ...inherited] }, [...outputs]);
+  signals.child = child;
   const wasCut = new Promise<boolean>((resolve) => child.on("exit", (status) => resolve(status === null)));
   relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, secrets, wasCut);
   relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, secrets, wasCut);
@@ -112,7 +112,7 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
       resolve(errno(error) === "ENOENT" ? 127 : 126);
     });
     child.on("exit", (status, signal) => {
-      for (const each of FORWARDED) process.off(each, forward);
+      signals.release();
       // Ending by the same signal tells a shell to stop its loop, too.
       if (signal && signal !== "SIGUSR1") process.once("exit", () => process.kill(process.pid, signal));
       resolve(status ?? 128 + constants.signals[signal!]);
