@@ -103,7 +103,7 @@ test("the quick test of a start passes over no place where a close reading finds
   let found = 0;
   for (let round = 0; round < 1500; round++) {
     const value =
-      Array.from({ length: 1 + below(4) }, () => pick(Array.from("a1 !<'\\%&\x1béп🔑")))
+      Array.from({ length: 1 + below(4) }, () => pick(Array.from("a1 !<'\\%&\x1bé§п🔑")))
         .join("")
         .trim() || "!";
     const forms = formsOf(value, "text");
@@ -214,6 +214,7 @@ test.each([
   ["left'Right+9xyz", "l\x1b[38;2;255;128;128;48;2;0;0;0me\x1b(B\x1b[mft'Right+9xyz"],
   ["Qx%41mP9qLx2Vw", "Q\x1b[m\x1b[Kx%41mP9qLx2Vw"],
   ["🔑key-9xyz", "%5Cu%7B1f511%7Dkey-9xyz"],
+  ["!§€Kq7xw9", "%21%A7%u20ACKq7xw9"],
   ["key-9xyz", "\\u{6b}\\u{65}y-9xyz"],
   ["key🔑-9xyz", "key%uD83D%uDD11-9xyz"],
   ["пароль", "%D0%BF%D0%B0%D1%80%D0%BE%D0%BB%D1%8C"],
@@ -267,6 +268,28 @@ test.each(["", "x", "xx"])("a PIN is masked in base64 after %j", (before) => {
 test("hex is masked in the short lines that od makes", () => {
   const value = "old-Secret-4f9a77";
   expect(masked([value], Buffer.from(value).toString("hex").replace(/.{32}/, "$&\n"))).toBe(MASK);
+});
+
+test("wrapped base64 is masked wherever its line ends, also when that is escaped twice", () => {
+  const value = "Tr0ub4dor-horse-91";
+  const printers = [
+    (text) => encodeURIComponent(JSON.stringify(text)),
+    (text) => encodeURIComponent(encodeURIComponent(text)),
+    (text) => text.replaceAll("\n", "&#xD;\n"),
+    (text) => text.replaceAll("\n", "&NewLine;"),
+  ];
+  for (let length = 0; length < 57; length++) {
+    const wrapped = btoa("\xff".repeat(length) + value).replace(/.{76}/g, "$&\n");
+    for (const print of printers) expect(masked([value], print(wrapped))).toContain(MASK);
+  }
+});
+
+// Read again from each of its bytes, such a run would take hours.
+test("a long run of backslashes is passed on, whatever stands before it", () => {
+  for (const before of ["", "m", "6d", `${"x".repeat(40)}m`, "%6d", "m&#97"]) {
+    const text = before + "\\".repeat(1e6);
+    expect(new Secrets(["mango-9xQ"]).mask(text) === text).toBe(true);
+  }
 });
 
 test("a short value is masked after the longest colour code", () => {

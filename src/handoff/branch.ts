@@ -9,7 +9,7 @@ export class Branch {
   private known: Map<string | undefined, Branch> | undefined;
 
   /** The texts must be sorted. */
-  constructor(private readonly texts: string[]) {
+  constructor(readonly texts: string[]) {
     const [first = "", last = ""] = [texts[0], texts.at(-1)];
     let length = texts.length === 1 ? first.length : 0;
     while (length < first.length && first[length] === last[length]) length++;

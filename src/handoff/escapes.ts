@@ -22,6 +22,7 @@ const ENTITIES = new Map(
     percnt: "%",
     num: "#",
     semi: ";",
+    NewLine: "\n",
     lt: "<",
     gt: ">",
   }),

@@ -11,7 +11,14 @@ export interface Form {
 
 /** No usual encoder breaks its lines sooner than `od`, with 16 bytes. */
 const WRAP_COLUMN = 32;
-export const FULL_LINE = String.raw`[\w+/-]{${WRAP_COLUMN}}(?:\r|\\r|%0[dD]|&#13;)?`;
+/** A line's own symbols, and its carriage return, may be escaped. A dump of `\x` codes is no such line. */
+const AFTER_FULL_LINE = new RegExp(String.raw`(?<=(?:[\w+/%&#;-]|\\(?!x)){${WRAP_COLUMN}}\r?)`, "y");
+
+/** Whether an encoder could have broken its line here. */
+export function endsFullLine(text: string, at: number): boolean {
+  AFTER_FULL_LINE.lastIndex = at;
+  return AFTER_FULL_LINE.test(text);
+}
 
 /** The characters that the value alone decides when `shift` bytes of something else come before it. */
 function base64Core(bytes: Buffer, shift: number, alphabet: "base64" | "base64url"): string {

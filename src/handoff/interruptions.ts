@@ -1,6 +1,6 @@
 // What can stand in a row of letters without being one as written: an escaped letter, a colour or an encoder's line end.
 import { COLOUR_CODE, isSymbol } from "./escapes.ts";
-import { FULL_LINE } from "./forms.ts";
+import { endsFullLine } from "./forms.ts";
 
 /** The bytes that an interruption can begin with. */
 export const FIRST_BYTES = "%&\\\x1b\r\n";
@@ -19,18 +19,34 @@ function spelled(char: string, name = ""): string {
 
 const SLASHES = String.raw`(?:\\+|${escaped("\\", "bsol")}{1,8})`;
 const SEMICOLON = spelled(";", "semi");
-const HEX = String.raw`(3\d|[46][1-9a-f]|[57][\da])`;
-const OCTAL = "(06[0-7]|07[01]|1[04][1-7]|1[1256][0-7]|1[37][0-2])";
-const DECIMAL = String.raw`(4[89]|5[0-7]|6[5-9]|[78]\d|9[07-9]|1[01]\d|12[0-2])`;
-const ESCAPED_LETTER = String.raw`(?:${spelled("%", "percnt")}(?:25|u00)?|${SLASHES}[xu]\{?0{0,6})${HEX}\}?|${SLASHES}${OCTAL}`;
-const ENTITY = `${spelled("&", "amp")}(?:amp;){0,2}${spelled("#", "num")}(?:x0{0,6}${HEX}|0{0,6}${DECIMAL})${SEMICOLON}`;
+
+/** A byte with one of these numbers, under an escape whose own symbols may be escaped. */
+function coded(hex: string, octal: string, decimal: string): string {
+  const beforeHex = String.raw`${spelled("%", "percnt")}(?:25|u00)?|${SLASHES}[xu]\{?0{0,6}`;
+  const entity = `${spelled("&", "amp")}(?:amp;){0,2}${spelled("#", "num")}(?:x0{0,6}(${hex})|0{0,6}(${decimal}))`;
+  return String.raw`(?:${beforeHex})(${hex})\}?|${SLASHES}(${octal})|${entity}${SEMICOLON}`;
+}
+
+/** The numbers are those of the letters and digits of ASCII. */
+const ESCAPED_LETTER = coded(
+  "3[0-9]|[46][1-9a-f]|[57][0-9a]",
+  "06[0-7]|07[01]|1[04][1-7]|1[1256][0-7]|1[37][0-2]",
+  "4[89]|5[0-7]|6[5-9]|[78][0-9]|9[07-9]|1[01][0-9]|12[0-2]",
+);
 const COLOUR = String.raw`(?:${spelled("\x1b")}|\\+(?:e|033))${COLOUR_CODE}`;
-const LINE_END = String.raw`(?:${spelled("\n")}|${spelled("\r")}|\\+[nr])`;
-const SKIPPED = `(?:${COLOUR}|(?=${LINE_END})(?<=${FULL_LINE})${LINE_END}){0,32}`;
-const NEXT_LETTER = new RegExp(String.raw`${SKIPPED}(?:${ESCAPED_LETTER}|${ENTITY}|([a-z\d]))`, "iy");
+const NEXT_LETTER = new RegExp(String.raw`(?:${COLOUR}){0,32}(?:${ESCAPED_LETTER}|([a-z\d]))`, "iy");
+const LINE_END = new RegExp(
+  String.raw`${SLASHES}[nr]|\\*[\r\n]|&NewLine;|(?:%5c)?(?:${coded("0[ad]|[ad](?![0-9a-f])", "01[25]", "1[03]")})`,
+  "iy",
+);
 const CLOSING = new RegExp(`${SEMICOLON}|}`, "iy");
 
-/** The letter or digit that the text reads as, if an interruption begins here, and where it ends. */
+export function breaksLine(text: string, at: number): boolean {
+  LINE_END.lastIndex = at;
+  return endsFullLine(text, at) && LINE_END.test(text);
+}
+
+/** The letter or digit that the text reads as, if an escape or a colour begins here, and where it ends. */
 export function interruptedLetter(text: string, at: number): [letter: string, end: number] | undefined {
   NEXT_LETTER.lastIndex = at;
   const found = NEXT_LETTER.exec(text);
@@ -50,6 +66,7 @@ export function endOfEscape(text: string, at: number): number {
 export function tracesOf(letter: string): { trace: string; length: number }[] {
   const [hex, decimal = "", octal = ""] = [16, 10, 8].map((base) => letter.charCodeAt(0).toString(base));
   return [
+    // What can stand before the hex of "g": %67, &#37;67, \u{67}, \u{25}67, \x67, \u0067 and %2567.
     ...Array.from("%;{}x05", (before) => ({ trace: before + hex, length: 3 })),
     { trace: octal.padStart(3, "0"), length: 3 },
     ...Array.from("%;", (after) => ({ trace: (decimal + after).slice(0, 3), length: decimal.length })),

@@ -17,18 +17,19 @@ function numberIn(numbers: number[], base: number): string {
 }
 
 /** An escape may give the number of a byte, of a character, or of the first half of one. */
-function firstNumbersOf({ bytes }: Form): number[] {
-  const text = Buffer.from(bytes.slice(0, 4), "latin1").toString();
-  return [bytes.charCodeAt(0), text.codePointAt(0)!, text.charCodeAt(0)];
+function numbersAt(index: number, { bytes }: Form): number[] {
+  const char = Array.from(Buffer.from(bytes.slice(0, 8), "latin1").toString())[index] ?? "\0";
+  return [bytes.charCodeAt(index) || 0, char.codePointAt(0)!, char.charCodeAt(0)];
 }
 
 /** Matches one byte at each place where `Search` could find one of the forms, or could not tell yet. */
 export function openingsOf(forms: Form[]): RegExp {
   const firsts = forms.map(({ bytes }) => bytes.charCodeAt(0));
   const seconds = forms.map(({ bytes }) => bytes.charCodeAt(1) || 0);
-  const numbers = [...LEADS, ...forms.flatMap(firstNumbersOf)];
+  const numbers = [...LEADS, ...forms.flatMap((form) => numbersAt(0, form))];
+  const further = forms.flatMap((form) => numbersAt(1, form));
   const second = forms.some(({ bytes }) => bytes.length === 1) ? "" : `${byteIn(seconds)}|${AMBIGUOUS.source}|$`;
-  const otherCharacter = String.raw`(?:%|\\x)(?!${numberIn(seconds, 16)})[89ab][\da-f]`;
+  const otherCharacter = String.raw`(?:%|\\x)(?!${numberIn(further, 16)})[89ab][\da-f]`;
   // These fill pages, and no value begins with a space.
   const otherName = forms.some(({ bytes }) => /^[<>"]/.test(bytes)) ? "nbsp;" : "(?:nbsp|lt|gt|quot);";
   const openings = [

@@ -2,12 +2,11 @@
 import { cached, groupBy } from "../system/memo.ts";
 import { Branch } from "./branch.ts";
 import { ANY_SYMBOL, COLOUR_CODE, EscapeReader, isAlphanumeric, isPlain, isSymbol, type Reading } from "./escapes.ts";
-import { type Form, FULL_LINE } from "./forms.ts";
+import { endsFullLine, type Form } from "./forms.ts";
 import { WIDEST_BYTE } from "./starts.ts";
 
 /** How much of the text before a start is looked at: enough for the longest colour code, and for a full line. */
 export const LOOK_BACK = 68;
-const AFTER_FULL_LINE = new RegExp(`${FULL_LINE}$`);
 const AFTER_ESCAPE = new RegExp(String.raw`(\\[nrt]|%[\da-f]{2}|\\u[\da-f]{4}|${COLOUR_CODE})$`, "i");
 const COLOUR = new RegExp(COLOUR_CODE, "y");
 /** Quoting puts these beside a symbol, as a shell does in `'\''`. */
@@ -113,7 +112,7 @@ export class Search {
   /** Where text that is no part of the value ends, if some starts here: quoting, a colour, or an encoder's line break. */
   private skipped(kind: Form["kind"], [branch, index, at]: Way, [bytes, end]: Reading): number | false {
     if (bytes === "\x1b") return this.reader.match(COLOUR, end) !== null && COLOUR.lastIndex;
-    if (kind === "wrapped") return /[\r\n]/.test(bytes) && AFTER_FULL_LINE.test(this.before(at)) && end;
+    if (kind === "wrapped") return /[\r\n]/.test(bytes) && endsFullLine(this.text, at) && end;
     return (
       BESIDE_SYMBOLS.has(bytes) &&
       (isSymbol(branch.shared[index - 1]) || branch.where(index, isSymbol).length > 0) &&
@@ -121,12 +120,10 @@ export class Search {
     );
   }
 
-  private before(at: number): string {
-    return this.text.slice(Math.max(0, at - LOOK_BACK), at);
-  }
-
   private followsWord(start: number): boolean {
-    return isAlphanumeric(this.text[start - 1]) && !AFTER_ESCAPE.test(this.before(start));
+    return (
+      isAlphanumeric(this.text[start - 1]) && !AFTER_ESCAPE.test(this.text.slice(Math.max(0, start - LOOK_BACK), start))
+    );
   }
 
   private precedesWord(end: number): boolean {

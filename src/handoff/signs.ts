@@ -3,7 +3,7 @@ import { cached } from "../system/memo.ts";
 import { Branch } from "./branch.ts";
 import { AMBIGUOUS } from "./escapes.ts";
 import type { Form } from "./forms.ts";
-import { endOfEscape, FIRST_BYTES, interruptedLetter, tracesOf } from "./interruptions.ts";
+import { breaksLine, endOfEscape, FIRST_BYTES, interruptedLetter, tracesOf } from "./interruptions.ts";
 
 /** Six bits for each byte: 36 for digits and letters of either case, one for interruptions, and the rest are shared. */
 const INTERRUPTS = 36;
@@ -52,7 +52,8 @@ export class Signs {
   constructor(private readonly befores: Map<string, number>) {
     const signs = [...befores.keys()].sort();
     this.tree = new Branch(signs);
-    this.furthest = Math.max(0, ...new Set(befores.values()));
+    this.furthest = this.mostBefore(this.tree);
+    // The "%" stands for any interruption, as they all have the same bits.
     for (const sign of signs) {
       for (const front of [sign.slice(0, 3), `${sign.slice(0, 2)}%`, `${sign[0]}%`]) this.mark(front);
     }
@@ -67,7 +68,7 @@ export class Signs {
 
   /**
    * Reports each place where a sign may begin, in order, with the number of a form's bytes that may stand before the
-   * place. One that is read up to `openFrom` counts as whole. `text` is `bytes` as a string.
+   * place. One that is read up to `openFrom`, or to the end of an encoder's line, counts as whole. `text` is `bytes` as a string.
    */
   find(
     bytes: Buffer,
@@ -86,6 +87,10 @@ export class Signs {
     }
   }
 
+  private mostBefore({ texts }: Branch): number {
+    return texts.reduce((most, sign) => Math.max(most, this.befores.get(sign)!), 0);
+  }
+
   /** Fewer than three bytes stand for all the triples that begin with them. */
   private mark(front: string): void {
     const first = tripleAt(front, 0);
@@ -98,9 +103,12 @@ export class Signs {
     for (let branch = this.tree.having(0, letter), index = 1; branch; branch = branch.having(index++, letter)) {
       if (branch.endsAt(index)) most = Math.max(most, this.befores.get(branch.shared)!);
       if (!branch.goesOnAt(index)) break;
-      if (at >= openFrom) return this.furthest;
-      if (BITS[text.charCodeAt(at)] !== INTERRUPTS) letter = text[at++]!;
-      else [letter, at] = interruptedLetter(text, at) ?? ["", at];
+      const isInterrupted = BITS[text.charCodeAt(at)] === INTERRUPTS;
+      const next = isInterrupted ? interruptedLetter(text, at) : undefined;
+      if (at >= openFrom || (isInterrupted && !next && breaksLine(text, at)))
+        return Math.max(most, this.mostBefore(branch));
+      letter = next?.[0] ?? text[at]!;
+      at = next?.[1] ?? at + 1;
     }
     return most;
   }

@@ -1,5 +1,7 @@
-// Finds the few places in a text where a value may start, so that only those are read closely. It must give
-// every place where `Search` would find one.
+// Finds the few places in a text where a value may start, so that `Search` need read only those closely. First `Signs`
+// finds a few letters of a form in a row. The form starts in a window before them, at a place that `openingsOf` lets
+// pass. A form with no sign is looked for by its openings alone. A sign is seen through one escape of its letters'
+// escapes; `Search` would go deeper, but no printer does.
 import type { Form } from "./forms.ts";
 import { openingsOf } from "./openings.ts";
 import { Signs, signOf } from "./signs.ts";
