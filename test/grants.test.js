@@ -5,7 +5,7 @@ import { existsSync, statSync } from "node:fs";
 import { connect as dial } from "node:net";
 import { deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { piecesOf } from "../src/handoff/filler.ts";
+import { piecesOf } from "../src/handoff/pieces.ts";
 import { destination } from "./support/destination.js";
 import { ALL_GATES, BIN, connect, World, WRITES } from "./support/world.js";
 
@@ -383,11 +383,108 @@ describe("save", () => {
       results.push(await ok("http_request", { grant: "own" }));
     expect(results.map(({ headers, body }) => [headers.revoked, body])).toEqual([
       ["[masked]", '{"error":"[masked] is too young"}'],
-      ["[masked]", '{"key":"[saved]","days":9}'],
+      ["[saved]", '{"key":"[saved]","days":9}'],
       ["[masked]", '{"key":"[saved]","previous":"[masked]"}'],
     ]);
     expect((await ok("run_command", { grant: "own-command" })).stderr).toBe("revoked [masked]\n");
     expect(world.show("key")).toBe("issued-key-2\nold: issued-key-3\n");
+  });
+
+  /** A grant `own` that saves what the destination is told to answer. */
+  async function rotating(to, from, more = "") {
+    let answer;
+    const served = await granted(
+      (_, response) => response.writeHead(answer.status).end(answer.body),
+      (url) => `[http.own]\nbase_url = "${url}"\nsave = { from = "${from}", to = "${to}" }\n${more}`,
+      WRITES,
+    );
+    const rotate = async (body, status = 200) => {
+      answer = { body, status };
+      return JSON.stringify(await served.call("http_request", { grant: "own" }));
+    };
+    return { ...served, rotate };
+  }
+  const pem = (id) => `-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2Vw${id}BCIEIHq7\n-----END PRIVATE KEY-----\n`;
+
+  test("what an error or a hidden key looks like replaces no key, and is kept", async () => {
+    const { world, rotate } = await rotating("pass://key", "");
+    const junk = {
+      "working-key-0\n": ["null\n", "None", "Done.\n", "0", "Bad credentials", '{"message":"denied"}', '["required"]'],
+      "working-key-1\n": ["********", "[REDACTED]", "sk-...12345678", "<b>Login</b>", "wait\rissued", "\x1b[1missued"],
+      '{\n  "key": "working-key-0"\n}\n': ["Unauthorized", '{\n  "error": "denied"\n}'],
+      [pem(0)]: ["Unauthorized", '{\n  "error": "denied"\n}'],
+      '{"type":"account","key":"working-key-0"}\n': ['{"message":"denied"}'],
+    };
+    for (const [working, answers] of Object.entries(junk)) {
+      world.plant("key", working);
+      for (const answer of answers)
+        expect([rescued(world, await rotate(answer)), world.show("key")]).toEqual([
+          expect.stringContaining(answer),
+          working,
+        ]);
+    }
+  });
+
+  test.each([
+    ["pass://key", ""],
+    ["pass://key?body", ""],
+    ["pass://key?body", 'query = { old = "pass://key?body" }'],
+  ])("a key file at %s can be rotated again and again (%s)", async (to, more) => {
+    const { world, rotate } = await rotating(to, "/pem", more);
+    world.plant("key", pem(0));
+    for (const id of [1, 2]) {
+      const shown = await rotate(JSON.stringify({ id: `key-${id}`, pem: pem(id), revoked: pem(id - 1) }));
+      expect([world.show("key"), shown]).toEqual([pem(id), expect.stringContaining(`key-${id}`)]);
+      expect(shown).not.toContain("MC4CAQ");
+    }
+    expect(await rotate(JSON.stringify({ error: `not ${pem(2)}` }), 409)).not.toContain("MC4CAQ");
+  });
+
+  test("a key file takes nothing with it that was added to its entry", async () => {
+    const { world, rotate } = await rotating("pass://key", "");
+    world.plant("key", `${pem(0)}note: mine\n`);
+    expect([rescued(world, await rotate(pem(1))), world.show("key")]).toEqual([
+      expect.stringContaining(pem(1)),
+      `${pem(0)}note: mine\n`,
+    ]);
+  });
+
+  test("the key in a saved address is not shown by itself, nor is the seed that it replaces", async () => {
+    const { world, rotate } = await rotating("pass://key?otp", "/uri");
+    const [former, seed] = ["GEZDGNBVGY3TQOJQ", "JBSWY3DPEHPK3PXP"];
+    world.plant("key", Buffer.from(`pw\notpauth://totp/a?secret=${former}\nnote: caf\xe9\n`, "latin1"));
+    const shown = await rotate(JSON.stringify({ uri: `otpauth://totp/a?secret=${seed}`, seed, former }));
+    expect([shown, world.show("key")]).toEqual([expect.not.stringMatching(/GEZD|JBSW/), expect.stringContaining(seed)]);
+  });
+
+  test("the log names no change where nothing was saved", async () => {
+    const { world, rotate } = await rotating("pass://key", "");
+    await rotate("no", 500);
+    await rotate("issued-key-1");
+    const rows = world.cli(["log"]).stdout.split("\n");
+    expect([500, 200].map((status) => rows.find((row) => row.includes(`=${status}`)).includes("changed=key"))).toEqual([
+      false,
+      true,
+    ]);
+  });
+
+  test("an entry that could not take a password is refused before the call", async () => {
+    const { world, api, error } = await issuing('save = { from = "", to = "pass://site" }');
+    world.plant("site", "login: me\n");
+    await error("ambiguous", "http_request", { grant: "api" });
+    await error("invalid_argument", "run_command", { grant: "key", save: { from: "", to: "pass://new#password" } });
+    expect([api.requests.length, world.cli(["log"]).stdout]).toEqual([0, expect.not.stringContaining("/bin/sh")]);
+  });
+
+  test("stderr is kept unseen when the command is stopped before it prints the key", async () => {
+    const slow = shell("slow", "echo issued-key-1 >&2; sleep 9", "timeout_seconds = 1");
+    const { world, ok } = await granted(
+      () => {},
+      () => slow,
+      WRITES,
+    );
+    const { stderr, warnings } = await ok("run_command", { grant: "slow", save: { from: "", to: "pass://new" } });
+    expect([stderr, rescued(world, warnings.join())]).toEqual(["", "issued-key-1\n"]);
   });
 
   test("a grant's own rotates the key that it uses, and takes nothing from the model", async () => {

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Call } from "../system/call.ts";
 import { KIB, MIB } from "../system/text.ts";
-import { Masker, type Secrets } from "./mask.ts";
+import { type Label, Masker, type Secrets } from "./mask.ts";
 
 const MAX_SHOWN_BYTES = 256 * KIB;
 export const MAX_KEPT_BYTES = 4 * MIB;
@@ -33,13 +33,19 @@ export class Capture {
     return !this.isWhole || this.size > MAX_SHOWN_BYTES;
   }
 
-  get masked(): Buffer {
+  private get masked(): Buffer {
     return Buffer.concat(this.chunks.masked);
   }
 
   /** Only with `keepsAll`. It must never be shown. */
   get raw(): Buffer {
     return Buffer.concat(this.chunks.raw);
+  }
+
+  /** Only with `keepsAll`: masks it all anew, for secrets that were added after it came. */
+  remasked(label: Label): Buffer {
+    const masker = new Masker(this.secrets, label);
+    return this.isWhole ? masker.end(this.raw) : masker.push(this.raw);
   }
 
   /** For bytes that the masker cannot read. They are never shown. */

@@ -91,11 +91,11 @@ export async function runCommand(
   };
   const { stdout, stderr } = captures;
   if (saving && exit_code === 0) {
-    const { text, hide, change } = await saving.take(stdout, stderr.raw, call);
-    return { ...facts, stdout: text, stderr: stderr.text(call, Buffer.from(hide(stderr.masked.toString()))), change };
+    const { text, label, change } = await saving.take(stdout, stderr.raw, call);
+    return { ...facts, stdout: text, stderr: stderr.text(call, stderr.remasked(label)), change };
   }
-  // What a failed command has printed may be the key, and its stderr may repeat that.
-  const kept = saving && stdout.raw.length > 0 ? await saving.keep(stdout, stderr.raw) : "";
+  // What a failed command has printed may be the key. Only a reason that it gives for printing none is shown.
+  const kept = saving && (stdout.raw.length > 0 || exit_code === null) ? await saving.keep(stdout, stderr.raw) : "";
   if (saving) call.warn(`Nothing was saved, as the command failed. ${kept}`.trim());
   return { ...facts, stdout: kept ? "" : stdout.text(call), stderr: kept ? "" : stderr.text(call) };
 }

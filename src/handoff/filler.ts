@@ -1,4 +1,3 @@
-import { unescape as percentDecode } from "node:querystring";
 import { SITE_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
 import type { Part } from "../entry/parts.ts";
 import { PassError, tooLarge } from "../system/errors.ts";
@@ -6,41 +5,12 @@ import { fold, KIB, quote } from "../system/text.ts";
 import type { Reach } from "../vault/vault.ts";
 import { parseEnvFile } from "./env-file.ts";
 import { Secrets } from "./mask.ts";
+import { piecesOf } from "./pieces.ts";
 import { ENCODINGS, type Encoding, type Reference, type Template } from "./references.ts";
 
 const MAX_VALUE_BYTES = 64 * KIB;
-const SHORTEST_PIECE = 8;
 /** A setting in an env file that is no secret, and would be masked all over the output. */
 const SWITCH = /^(true|false|yes|no|on|off|null|\d{1,2})$/i;
-
-/** The value of a `key: value` or `key=value` line, and each word that may be one, as in `password VALUE`. */
-function valuesInLine(line: string): string[] {
-  const rest = line.replace(/^[^:=]*(: |=(?!=|$))/, "");
-  const words = rest.replace(/\s#.*/, "").trim().split(/\s+/);
-  const likely = words.filter(
-    (word, index) => index === words.length - 1 || /\d/.test(word) || /^pass/i.test(words[index - 1] ?? ""),
-  );
-  return [rest, words.join(" "), ...likely].map((each) => each.replace(/^(["'])(.*)\1,?\s*$/, "$2"));
-}
-
-/** What a program may print of a larger value by itself: a string of a JSON document, a line, a field, or a URL's password. */
-export function piecesOf(value: string): string[] {
-  const pieces = [...value.matchAll(/:\/\/[^\s:/@]*:([^\s/@]+)@/g)].flatMap(([, password]) => [
-    password!,
-    percentDecode(password!),
-  ]);
-  try {
-    JSON.parse(
-      value,
-      (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
-    );
-    // Parsing rounds a number as long as these.
-    pieces.push(...(value.match(/\d{16,}/g) ?? []));
-  } catch {
-    if (value.includes("\n")) pieces.push(...value.split("\n").flatMap(valuesInLine));
-  }
-  return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE);
-}
 
 /** Fills templates for one use, and remembers each value that went in so that it can be masked. */
 export class Filler {
@@ -91,7 +61,7 @@ export class Filler {
 
   private note(value: string, isPublic = false): void {
     this.secrets.add(value, isPublic ? "public" : "secret");
-    for (const piece of piecesOf(value)) this.secrets.add(piece);
+    for (const piece of piecesOf(value)) this.secrets.add(piece, "piece");
   }
 
   private valueOf(reference: Reference): string {
@@ -100,7 +70,7 @@ export class Filler {
     this.note(value, typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field)));
     // Line 1 of a document, such as a lone brace, is no password.
     const password = part === "body" ? this.opened.get(name)!("password") : "";
-    if (/[\p{L}\d]/u.test(password)) this.secrets.add(password);
+    if (/[\p{L}\d]/u.test(password)) this.secrets.add(password, "piece");
     return value;
   }
 

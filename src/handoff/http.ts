@@ -6,7 +6,7 @@ import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib
 import type { Call } from "../system/call.ts";
 import { errno, invalid, PassError } from "../system/errors.ts";
 import { type Capture, MAX_KEPT_BYTES } from "./capture.ts";
-import { MASK, type Secrets } from "./mask.ts";
+import { type Label, MASK, Masker, type Secrets } from "./mask.ts";
 
 export interface Outgoing {
   url: URL;
@@ -22,10 +22,8 @@ export interface Route {
 
 export interface Head {
   status: number;
-  /** Masked. */
-  headers: Record<string, string>;
-  /** The status and the headers as they came. It must never be shown. */
-  raw: Buffer;
+  /** Names and values in turn, as they came. They must never be shown so. */
+  rawHeaders: string[];
 }
 
 const ENCODINGS = ["gzip", "x-gzip", "deflate", "br"];
@@ -44,11 +42,14 @@ function onTheWire(headers: Record<string, string>): Record<string, string> {
   );
 }
 
-function maskedHeaders({ rawHeaders }: http.IncomingMessage, secrets: Secrets): Record<string, string> {
-  const masked = rawHeaders.map((text) => {
-    const bytes = Buffer.from(text, "latin1");
-    return (secrets.maskBytes(bytes) ?? bytes).toString();
-  });
+/** The status and the headers as they came. */
+export function asReceived({ status, rawHeaders }: Head): Buffer {
+  const lines = rawHeaders.map((text, index) => text + (index % 2 === 0 ? ": " : "\n"));
+  return Buffer.from(`${status}\n${lines.join("")}\n`, "latin1");
+}
+
+export function maskedHeaders({ rawHeaders }: Head, secrets: Secrets, label?: Label): Record<string, string> {
+  const masked = rawHeaders.map((text) => new Masker(secrets, label).end(Buffer.from(text, "latin1")).toString());
   const headers = new Map<string, string>();
   for (let index = 0; index + 1 < masked.length; index += 2) {
     const name = masked[index]!.toLowerCase();
@@ -151,9 +152,7 @@ export class HttpClient {
       await readBody(response, method, capture, call);
       call.signal.throwIfAborted();
       if (!capture.keepsAll) deadline.throwIfAborted();
-      const lines = response.rawHeaders.map((text, index) => text + (index % 2 === 0 ? ": " : "\n"));
-      const raw = Buffer.from(`${response.statusCode}\n${lines.join("")}\n`, "latin1");
-      return { status: response.statusCode!, headers: maskedHeaders(response, capture.secrets), raw };
+      return { status: response.statusCode!, rawHeaders: response.rawHeaders };
     } catch (error) {
       call.signal.throwIfAborted();
       const unknown = "It may have acted on the request: check before sending it again.";

@@ -7,10 +7,13 @@ export const MASK = "[masked]";
 const SHORTEST_IN_WORDS = 6;
 
 /**
- * A `public` value, such as a user's name, is masked only where it stands alone. One that is `theirs` was not sent, but
- * the destination knows it: a cookie that it has set, or the key that it is about to replace.
+ * A `piece` is part of a larger secret. A `public` value, such as a user's name, is masked only where it stands alone. One
+ * that is `theirs` comes from the destination: a cookie, a key that it issues, or the key that this replaces.
  */
-type Role = "secret" | "public" | "theirs";
+type Role = "secret" | "piece" | "public" | "theirs";
+
+/** What is shown in place of a value, given the text in which it was found, one byte to a character. */
+export type Label = (found: string) => string;
 
 /** The values that must not come back, ready to be looked for. */
 export class Secrets {
@@ -18,10 +21,7 @@ export class Secrets {
   private readonly forms: Form[] = [];
   private prepared: { starts: Starts; trees: Tree[] } | undefined;
 
-  constructor(
-    values: readonly string[] = [],
-    readonly replacement = MASK,
-  ) {
+  constructor(values: readonly string[] = []) {
     for (const value of values) this.add(value);
   }
 
@@ -38,10 +38,10 @@ export class Secrets {
     this.prepared = undefined;
   }
 
-  /** Only the secrets that a new key could not hold by chance or by design, as it can a user's name or a cookie. */
-  unmistakable(): Secrets {
+  /** Only the values in these roles, and none that a new key could hold by chance. */
+  only(...roles: Role[]): Secrets {
     const kept = [...this.values.values()].filter(
-      ({ value, role }) => role === "secret" && value.length >= SHORTEST_IN_WORDS,
+      ({ value, role }) => roles.includes(role) && value.length >= SHORTEST_IN_WORDS,
     );
     return new Secrets(kept.map(({ value }) => value));
   }
@@ -71,7 +71,10 @@ export class Masker {
   /** All before here has been passed on or masked. */
   private passed = 0;
 
-  constructor(private readonly secrets: Secrets) {}
+  constructor(
+    private readonly secrets: Secrets,
+    private readonly label: Label = () => MASK,
+  ) {}
 
   push(chunk: Buffer): Buffer {
     return this.scan(chunk, false);
@@ -97,7 +100,7 @@ export class Masker {
         break;
       }
       if (end <= this.passed) continue;
-      if (start >= this.passed) output += text.slice(this.passed, start) + this.secrets.replacement;
+      if (start >= this.passed) output += text.slice(this.passed, start) + this.label(text.slice(start, end));
       this.passed = end;
     }
     const masked = output

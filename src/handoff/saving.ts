@@ -8,12 +8,15 @@ import { isText } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
-import { piecesOf } from "./filler.ts";
-import { MASK, Secrets } from "./mask.ts";
+import { Former } from "./former.ts";
+import { type Label, MASK, Masker, Secrets } from "./mask.ts";
+import { piecesOf } from "./pieces.ts";
 import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
 import type { Reference } from "./references.ts";
 
 const SAVED = "[saved]";
+/** What programs print when they have no value, and what no key holds. */
+const NO_KEY = /^(|null|none|nil|undefined)$|(?![\t\n]|\r\n)[\p{Cc}\p{Cs}]/iu;
 
 export interface SaveOrder {
   /** A JSON pointer, or empty for all. */
@@ -36,6 +39,7 @@ export function openPart(vault: Reach<"uses">, { name, part }: Reference, isGran
     field,
     mode,
     isByUser: isGrantsOwn,
+    isWhole: part === "body",
     fix: "`save` replaces no value: choose another name or field.",
   });
 }
@@ -49,9 +53,13 @@ export function editFor(part: Part, value: string, { entry }: Slot): Edit | { te
     : { password: value };
 }
 
+function withPieces(value: string): string[] {
+  return [value, ...piecesOf(`${value}\n`)];
+}
+
 /** Whether no secret in the text reaches into this stretch of it, or across it. */
 function isClearOf(secrets: Secrets, text: Buffer, start: number, end: number): boolean {
-  const mask = (bytes: Buffer): Buffer => secrets.maskBytes(bytes) ?? bytes;
+  const mask = (bytes: Buffer): Buffer => new Masker(secrets).end(bytes);
   return mask(text).equals(
     Buffer.concat([mask(text.subarray(0, start)), text.subarray(start, end), mask(text.subarray(end))]),
   );
@@ -61,8 +69,8 @@ export interface Saved {
   change: string;
   /** The answer as the model may see it. */
   text: string;
-  /** Makes other text that came with the answer, and is masked, fit to be seen. */
-  hide: (masked: string) => string;
+  /** For masking what else came with the answer. The key is now among the call's secrets. */
+  label: Label;
 }
 
 /** One call's saving. All that could stop it has been checked by the time that this exists. */
@@ -70,44 +78,49 @@ export class Saving {
   private constructor(
     private readonly order: SaveOrder,
     private readonly slot: Slot,
-    private readonly isGrantsOwn: boolean,
+    /** Only for a grant's own order. */
+    private readonly former: Former | undefined,
   ) {}
 
   /** The value that is to be replaced is added to `secrets`, since the answer may repeat it. */
   static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean, secrets: Secrets): Promise<Saving> {
     const { name, part } = order.to;
     const slot = await openPart(vault, order.to, isGrantsOwn);
-    if (isGrantsOwn && slot.entry.lineCount > 0) {
-      const former = (await vault.openForUse([name], [])).get(name)!(storedAs(part));
-      for (const each of [former, ...piecesOf(former)]) secrets.add(each, "theirs");
-    }
-    return new Saving(order, slot, isGrantsOwn);
+    if (!isGrantsOwn) return new Saving(order, slot, undefined);
+    const former = new Former(slot.entry.lineCount > 0 ? (await vault.openForUse([name], [])).get(name)! : () => "");
+    // A key file that was saved in place of a password is the whole entry.
+    const parts: Part[] = part === "password" ? [part, "body"] : [storedAs(part)];
+    for (const each of parts.flatMap((it) => withPieces(former.read(it)))) secrets.add(each, "theirs");
+    return new Saving(order, slot, former);
   }
 
   /** An answer that cannot be saved from is withheld, since the key may be in it or `beside` it, in the headers or on stderr. */
   async take(capture: Capture, beside: Buffer, call: Call): Promise<Saved> {
     const { raw, isWhole, secrets } = capture;
-    const found = isWhole && isText(raw) ? onlyValueAt(raw, this.order.from) : undefined;
+    const { from, to } = this.order;
+    const refusal = async (cause: string): Promise<Error> =>
+      invalid(`The call was made, but nothing was saved: ${cause}.`, await this.keep(capture, beside));
+    const found = isWhole && isText(raw) ? onlyValueAt(raw, from) : undefined;
+    const value = found?.value.trim() ?? "";
     // One message for all, so that a refusal tells nothing of what is masked.
-    if (!found?.value.trim() || /[\0\p{Cs}]/u.test(found.value) || !this.isNew(found, capture)) {
-      const cause =
-        "the answer is cut short or of another format, or it has no one such value that is free of masked secrets";
-      throw invalid(`The call was made, but nothing was saved: ${cause}.`, await this.keep(capture, beside));
+    if (!found || NO_KEY.test(value) || !this.isNew(found, capture)) {
+      throw await refusal(
+        "the answer is cut short or of another format, or it has no one such value that is free of masked secrets",
+      );
     }
-    const { start, end, value } = found;
-    const { change } = await this.slot.fill(
-      editFor(this.order.to.part, value.trim(), this.slot),
-      Buffer.concat([beside, raw]),
-    );
-    // A key that is masked in part could no longer be found where it is repeated.
-    if (![value, MASK].includes(secrets.mask(value))) return { change, text: SAVED, hide: () => SAVED };
-    const saved = new Secrets([value, ...piecesOf(value), ...piecesOf(`${value}\n`)], SAVED);
-    const hide = (masked: string): string => saved.mask(masked);
-    const [before, after] = [raw.subarray(0, start), raw.subarray(end)].map((part) =>
-      hide(secrets.mask(part.toString())),
-    );
-    const text = this.order.from === "" ? SAVED : `${before}"${SAVED}"${after}`;
-    return { change, text: capture.text(call, Buffer.from(text)), hide };
+    const part = to.part === "password" && this.former?.isEarlier(value) ? "body" : to.part;
+    if (part !== "otp" && this.former?.resembles(part, value) === false) {
+      throw await refusal("the value is so unlike the one that it would replace that it may be an error message");
+    }
+    const { change } = await this.slot.fill(editFor(part, value, this.slot), Buffer.concat([beside, raw]));
+
+    const saved = new Secrets(withPieces(value));
+    for (const each of withPieces(value)) secrets.add(each, "theirs");
+    const label: Label = (text) => (String(saved.maskBytes(Buffer.from(text, "latin1"))) === MASK ? SAVED : MASK);
+    const hide = (bytes: Buffer): string => new Masker(secrets, label).end(bytes).toString();
+    const text =
+      from === "" ? SAVED : `${hide(raw.subarray(0, found.start))}"${SAVED}"${hide(raw.subarray(found.end))}`;
+    return { change, text: capture.text(call, Buffer.from(text)), label };
   }
 
   /**
@@ -117,7 +130,7 @@ export class Saving {
   mayHoldKey({ raw, isWhole, secrets }: Capture): boolean {
     if (!isWhole) return true;
     const found = this.order.from === "" ? [] : pointedAt(raw, this.order.from);
-    const granted = secrets.unmistakable();
+    const granted = secrets.only("secret", "piece");
     // Each test masks the whole answer, so only the first and the last value are tried.
     const ends = found.filter((_, index) => index === 0 || index === found.length - 1);
     return ends.some(({ start }) => isClearOf(granted, raw, start, start));
@@ -131,10 +144,10 @@ export class Saving {
 
   /**
    * Whether the value neither holds a secret nor is part of one. The model may later see what it has chosen to save.
-   * What a grant saves is sealed, and may well hold a user's name.
+   * What a grant saves is sealed, and may well hold a user's name, or the first line of the key file that it sent.
    */
   private isNew({ start, end, value }: Found, { raw, secrets: all }: Capture): boolean {
-    const secrets = this.isGrantsOwn ? all.unmistakable() : all;
+    const secrets = this.former ? all.only("secret") : all;
     return !value.includes(MASK) && secrets.mask(value) === value && isClearOf(secrets, raw, start, end);
   }
 }

@@ -9,8 +9,8 @@ import { checkCommand, runCommand } from "./command.ts";
 import { Filler } from "./filler.ts";
 import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
 import { destinationsOf, referencesOf } from "./grants-file.ts";
-import { type Head, HttpClient } from "./http.ts";
-import { Secrets } from "./mask.ts";
+import { asReceived, type Head, HttpClient, maskedHeaders } from "./http.ts";
+import { type Label, Secrets } from "./mask.ts";
 import {
   type CommandRequest,
   type CommandResult,
@@ -93,23 +93,25 @@ export class Sender {
       const head = await this.client.send(outgoing, route, capture, call);
       return head.status === 401 && bearer?.isNew === false && !refused ? send(bearer.token) : [head, capture];
     };
-    const [{ status, headers, raw: head }, capture] = await send();
-    const truncated = capture.isTruncated;
-    if (!saving) return { status, headers, body: capture.text(call), truncated };
+    const [head, capture] = await send();
+    const { status } = head;
+    const shown = (body: string, label?: Label): HttpResponse => ({
+      status,
+      headers: maskedHeaders(head, use.secrets, label),
+      body,
+      truncated: capture.isTruncated,
+    });
+    if (!saving) return shown(capture.text(call));
 
     if (status >= 300) {
       // A redirect can be a success, and have the key in its body or its address.
       const mayHoldKey = status < 400 || saving.mayHoldKey(capture);
-      call.warn(
-        `Nothing was saved, as the status is ${status}. ${mayHoldKey ? await saving.keep(capture, head) : ""}`.trim(),
-      );
-      return mayHoldKey
-        ? { status, headers: {}, body: "", truncated: true }
-        : { status, headers, body: capture.text(call), truncated };
+      const kept = mayHoldKey ? await saving.keep(capture, asReceived(head)) : "";
+      call.warn(`Nothing was saved, as the status is ${status}. ${kept}`.trim());
+      return mayHoldKey ? { status, headers: {}, body: "", truncated: true } : shown(capture.text(call));
     }
-    const { text: body, change, hide } = await saving.take(capture, head, call);
-    const shown = Object.entries(headers).map(([name, value]) => [name, hide(value)]);
-    return { status, headers: Object.fromEntries(shown), body, truncated, change };
+    const { text, change, label } = await saving.take(capture, asReceived(head), call);
+    return { ...shown(text, label), change };
   }
 
   /** All that comes before the call goes out: the person's approval, the place to save to, and the secrets. */

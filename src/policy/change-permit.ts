@@ -103,7 +103,7 @@ export class ChangePermit {
    * If the whole change may go ahead, writes its line in the audit log and gives the keys that gain by it. Undefined
    * if the person must approve first: give up the lock, call `ask`, and draft it again.
    */
-  conclude(intents: Intent[]): string[] | undefined {
+  conclude(intents: Intent[], isRehearsal: boolean): string[] | undefined {
     const { levels, approvals, audit } = this.rules;
     const concerns = this.concernsOf(intents);
     // An answer holds for the very files that it was given for.
@@ -127,7 +127,7 @@ export class ChangePermit {
       gained.length > 0 && { to: [...new Set([this.call.record.to ?? [], gained].flat())] },
     );
     const touched = intents.filter((intent) => !isOfFolder(intent)).flatMap(({ from, name }) => [from ?? name, name]);
-    audit.begin({ ...this.call.record, changed: [...new Set(touched)] });
+    audit.begin({ ...this.call.record, ...(!isRehearsal && { changed: [...new Set(touched)] }) });
     return gained;
   }
 

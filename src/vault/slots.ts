@@ -7,7 +7,7 @@ import type { Plan } from "../store/change/transaction.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { uncancellable } from "../system/call.ts";
 import { toPassError } from "../system/errors.ts";
-import { shellWord } from "../system/text.ts";
+import { fold, shellWord } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import { inspect } from "./read.ts";
@@ -18,6 +18,8 @@ export interface SlotRequest {
   name: string;
   /** With none, it is the password. */
   field?: string | undefined;
+  /** Whether the value is all of the entry instead. */
+  isWhole?: boolean;
   /** Unless `replace`, a value that is there is never replaced. With `create`, the entry must be new. */
   mode: "create" | "add" | "replace";
   /** Whether the user, or a grant of theirs, has chosen the value. Only then may an entry change that a grant uses. */
@@ -42,7 +44,13 @@ export interface Slot {
   rescue: (text: string | Buffer) => Promise<string>;
 }
 
-/** Tries the whole change with no value, and asks what it needs asked, so that little can fail once the value exists. */
+/** Not every entry can take a password, so that is tried with a stand-in. */
+function trialFor({ field, isWhole }: SlotRequest): Edit {
+  if (field === undefined) return isWhole ? {} : { password: "trial" };
+  return fold(field) === "password" ? { set: { [field]: "trial" } } : {};
+}
+
+/** Tries the whole change without its value, and asks what it needs asked, so that little can fail once the value exists. */
 export async function openSlot(context: Context, request: SlotRequest): Promise<Slot> {
   const { store, policy, call } = context;
   const { field, mode, fix } = request;
@@ -69,7 +77,7 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
       if (isReal) replaces(before);
       return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
     };
-  const keep = await store.rehearse(permit, call, planFor({ unset: [] }, false), name);
+  const keep = await store.rehearse(permit, call, planFor(trialFor(request), false), name);
   const rescue = async (text: string | Buffer): Promise<string> =>
     `The user can get it with \`gpg -d ${shellWord(await keep(text))}\`.`;
   const fill: Slot["fill"] = async (value, answer) => {

@@ -178,10 +178,10 @@ export class Drafting {
   }
 
   /** Has the permit judge the whole draft. Gives the keys that gain by it, or undefined if the person must approve. */
-  async conclude(): Promise<string[] | undefined> {
+  async conclude(isRehearsal: boolean): Promise<string[] | undefined> {
     const intents = new Set<Intent>();
     for await (const intent of paced(this.intents.splice(0))) intents.add(await intent());
-    return this.permit.conclude([...intents]);
+    return this.permit.conclude([...intents], isRehearsal);
   }
 
   /** Puts each new file, and a copy of each old one, into the work folder. */

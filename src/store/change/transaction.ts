@@ -101,7 +101,7 @@ export class Transactions {
           uncancellable(call),
         );
         asking.catch(() => {});
-        added = await drafting.conclude();
+        added = await drafting.conclude(isRehearsal);
         if (!added) return await work.remove().then(() => undefined);
         await drafting.stage();
         commits = await asking;
