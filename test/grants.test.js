@@ -407,13 +407,18 @@ describe("save", () => {
   const pem = (id) => `-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2Vw${id}BCIEIHq7\n-----END PRIVATE KEY-----\n`;
 
   test("what an error or a hidden key looks like replaces no key, and is kept", async () => {
-    const { world, rotate } = await rotating("pass://key", "");
+    const { world, rotate } = await rotating("pass://key?body", "");
     const junk = {
-      "working-key-0\n": ["null\n", "None", "Done.\n", "0", "Bad credentials", '{"message":"denied"}', '["required"]'],
+      "working-key-0\n": ["null\n", "Done.\n", "0", "Unauthorized", "Bad credentials", '{"message":"denied"}', "{}"],
       "working-key-1\n": ["********", "[REDACTED]", "sk-...12345678", "<b>Login</b>", "wait\rissued", "\x1b[1missued"],
-      '{\n  "key": "working-key-0"\n}\n': ["Unauthorized", '{\n  "error": "denied"\n}'],
-      [pem(0)]: ["Unauthorized", '{\n  "error": "denied"\n}'],
-      '{"type":"account","key":"working-key-0"}\n': ['{"message":"denied"}'],
+      "4821\n": ["error", "false"],
+      [pem(0)]: ["Error: expired\nRun login", '{\n  "error": "denied"\n}', pem(1).slice(0, 50)],
+      [pem(0) + pem(0).replaceAll("PRIVATE KEY", "CERTIFICATE")]: [pem(1)],
+      '{"ok":true,"key":"working-0"}\n': [
+        '{"ok":false,"error":"no"}',
+        '{"ok":1,"key":null}',
+        '{"ok":1,"key":"sk-...1"}',
+      ],
     };
     for (const [working, answers] of Object.entries(junk)) {
       world.plant("key", working);
@@ -425,12 +430,8 @@ describe("save", () => {
     }
   });
 
-  test.each([
-    ["pass://key", ""],
-    ["pass://key?body", ""],
-    ["pass://key?body", 'query = { old = "pass://key?body" }'],
-  ])("a key file at %s can be rotated again and again (%s)", async (to, more) => {
-    const { world, rotate } = await rotating(to, "/pem", more);
+  test.each(["", 'query = { old = "pass://key?body" }'])("a key file is rotated again and again (%s)", async (more) => {
+    const { world, rotate } = await rotating("pass://key?body", "/pem", more);
     world.plant("key", pem(0));
     for (const id of [1, 2]) {
       const shown = await rotate(JSON.stringify({ id: `key-${id}`, pem: pem(id), revoked: pem(id - 1) }));
@@ -440,21 +441,50 @@ describe("save", () => {
     expect(await rotate(JSON.stringify({ error: `not ${pem(2)}` }), 409)).not.toContain("MC4CAQ");
   });
 
-  test("a key file takes nothing with it that was added to its entry", async () => {
-    const { world, rotate } = await rotating("pass://key", "");
-    world.plant("key", `${pem(0)}note: mine\n`);
-    expect([rescued(world, await rotate(pem(1))), world.show("key")]).toEqual([
-      expect.stringContaining(pem(1)),
-      `${pem(0)}note: mine\n`,
+  test("several lines replace no password, and the error says to name the body", async () => {
+    const { world, api, rotate } = await rotating("pass://key", "");
+    await rotate("ID=first-id-1\nKEY=first-key-1\n");
+    expect(await rotate("not KEY=first-key-1", 409)).not.toContain("first-key");
+    const refused = await rotate("ID=other-id-2\nKEY=other-key-2\n");
+    expect([refused, rescued(world, refused), world.show("key")]).toEqual([
+      expect.stringContaining("?body"),
+      expect.stringContaining("other-key-2"),
+      "ID=first-id-1\nKEY=first-key-1\n",
     ]);
+    world.plant("key", pem(0));
+    expect([await rotate(pem(1)), api.requests.length]).toEqual([expect.stringContaining("?body"), 3]);
+  });
+
+  test("a grant's own takes the lines that it replaces, and no other granted line", async () => {
+    const next = (name, text) =>
+      shell(
+        name,
+        `printf '${text}'`,
+        `env_file = "pass://app/env"\nsave = { from = "", to = "pass://${name === "same" ? "app/env?body" : "out"}" }`,
+      );
+    const renewed = "KEY=issued-key-1\nDB=postgres://app:inner-password@db.test/app\n";
+    const { world, ok, error } = await granted(
+      () => {},
+      () => next("same", renewed) + next("other", "issued-key-2\nlogin: inner-password\n"),
+      WRITES,
+    );
+    await error("invalid_argument", "run_command", { grant: "other" });
+    await ok("run_command", { grant: "same" });
+    expect([world.show("app/env"), world.names()]).toEqual([renewed, Object.keys(entries)]);
   });
 
   test("the key in a saved address is not shown by itself, nor is the seed that it replaces", async () => {
     const { world, rotate } = await rotating("pass://key?otp", "/uri");
     const [former, seed] = ["GEZDGNBVGY3TQOJQ", "JBSWY3DPEHPK3PXP"];
     world.plant("key", Buffer.from(`pw\notpauth://totp/a?secret=${former}\nnote: caf\xe9\n`, "latin1"));
-    const shown = await rotate(JSON.stringify({ uri: `otpauth://totp/a?secret=${seed}`, seed, former }));
-    expect([shown, world.show("key")]).toEqual([expect.not.stringMatching(/GEZD|JBSW/), expect.stringContaining(seed)]);
+    const shown = await rotate(
+      JSON.stringify({ uri: `otpauth://totp/a?secret=${seed}`, seed, former, grouped: "jbsw y3dp ehpk 3pxp" }),
+    );
+    expect([shown, world.show("key")]).toEqual([
+      expect.not.stringMatching(/GEZD|JBSW/i),
+      expect.stringContaining(seed),
+    ]);
+    expect(await rotate('{"uri":"authentication required"}')).toContain("unlike");
   });
 
   test("the log names no change where nothing was saved", async () => {

@@ -246,9 +246,8 @@ test("a pointer finds what JSON.parse does", () => {
       const above = JSON.parse(text)[first];
       const value = above instanceof Object ? above[second] : undefined;
       const pointer = [first, second].map((each) => `/${each.replace("~", "~0").replace("/", "~1")}`).join("");
-      const wanted = [undefined, "null", "true", "false", "{}", "[]"].includes(JSON.stringify(value))
-        ? []
-        : [typeof value === "string" ? value : JSON.stringify(value)];
+      const written = typeof value === "string" ? value : JSON.stringify(value);
+      const wanted = /^ *(|null|true|false|undefined|\{\}|\[\]|"") *$/.test(written) ? [] : [written];
       expect(pointedAt(Buffer.from(text), pointer).map((found) => found.value)).toEqual(wanted);
     },
   );

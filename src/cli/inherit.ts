@@ -49,7 +49,7 @@ export function heeded(signals: string[]): string[] {
 /** The command, made to ignore hangups if we do. */
 export function withOurNohup(command: string[], programs: Programs): string[] {
   if (!isUnderNohup) return command;
-  // nohup would turn a terminal's output into a file, and sh may drop variables with a dot or a dash in their names.
-  const nohup = ![0, 1, 2].some(isatty) && programs.find("nohup");
-  return nohup ? [nohup, "--", ...command] : ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command];
+  // nohup would turn a terminal's output into a file, and Linux's sh may drop variables with a dot or a dash in their names.
+  const nohup = process.platform === "linux" && ![0, 1, 2].some(isatty) && programs.find("nohup");
+  return nohup ? [nohup, ...command] : ["/bin/sh", "-c", 'trap "" HUP; exec "$@"', "sh", ...command];
 }

@@ -61,7 +61,7 @@ export class Filler {
 
   private note(value: string, isPublic = false): void {
     this.secrets.add(value, isPublic ? "public" : "secret");
-    for (const piece of piecesOf(value)) this.secrets.add(piece, "piece");
+    for (const piece of piecesOf(value)) this.secrets.add(piece);
   }
 
   private valueOf(reference: Reference): string {
@@ -70,7 +70,7 @@ export class Filler {
     this.note(value, typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field)));
     // Line 1 of a document, such as a lone brace, is no password.
     const password = part === "body" ? this.opened.get(name)!("password") : "";
-    if (/[\p{L}\d]/u.test(password)) this.secrets.add(password, "piece");
+    if (/[\p{L}\d]/u.test(password)) this.secrets.add(password);
     return value;
   }
 

@@ -1,55 +1,36 @@
-// The value that a grant's own `save` replaces. An error that comes with a good status must not take its place.
+// What an entry holds before a grant's own `save` replaces it.
 import type { Part } from "../entry/parts.ts";
-import { hasCode } from "../system/errors.ts";
+import { hasCode, misconfigured } from "../system/errors.ts";
+import { quote } from "../system/text.ts";
+import type { Slot } from "../vault/slots.ts";
+import type { Reach } from "../vault/vault.ts";
 
-const SHORTEST_KEY = 8;
-const BLANKED_OUT = /\*{3}|\.{3}|•{3}|…|redacted/i;
-/** Line 1 of a key file, of JSON or of YAML. */
-const OPENS_DOCUMENT = /^(-----BEGIN |[{[]$|apiVersion: )/;
+/** Line 1 of a key file, of JSON, of a kubeconfig or of an INI file. */
+const OPENS_DOCUMENT = /^(-----BEGIN |[{[]$|apiVersion: |\[[\w ]+\]$)/;
 
-/** The keys of a JSON object or list. Undefined for any other text. */
-function keysOf(text: string): string[] | undefined {
-  try {
-    return /^[{[]/.test(text) ? Object.keys(JSON.parse(text)) : undefined;
-  } catch {
-    return undefined;
-  }
+export const USE_BODY = "To replace the whole entry, the grant's `to` must end in ?body.";
+
+export interface Former {
+  /** Empty if there is none, or if it is not text. */
+  value: string;
+  /** For a password, the whole entry: a value of several lines may have been saved in its place. */
+  around: string;
 }
 
-function shapeOf(text: string): "json" | "markup" | "lines" | "words" | "word" {
-  if (keysOf(text)) return "json";
-  if (text.startsWith("<") && /<\/\w+>$/.test(text)) return "markup";
-  return text.includes("\n") ? "lines" : /\s/.test(text) ? "words" : "word";
-}
-
-export class Former {
-  constructor(private readonly opened: (part: Part) => string) {}
-
-  /** Empty if it is not there, or is not text. */
-  read(part: Part): string {
+export async function readFormer(vault: Reach<"uses">, { name, entry }: Slot, part: Part): Promise<Former> {
+  if (entry.lineCount === 0) return { value: "", around: "" };
+  const opened = (await vault.openForUse([name], [])).get(name)!;
+  const read = (wanted: Part): string => {
     try {
-      return this.opened(part).trim();
+      return opened(wanted).trim();
     } catch (error) {
       if (hasCode(error, "not_text")) return "";
       throw error;
     }
-  }
-
-  /** Whether the whole entry is an earlier issue of this document, with nothing added to it. */
-  isEarlier(document: string): boolean {
-    const [old = [], lines = []] = [this.read("body"), document].map((text) => text.split(/\r?\n/));
-    return lines.length > 1 && old[0] === lines[0] && (old.at(-1) === lines.at(-1) || old.length === lines.length);
-  }
-
-  /** Whether the value could be a new issue of this part. */
-  resembles(part: Part, value: string): boolean {
-    const old = this.read(part);
-    if (old === "") return true;
-    if (part === "password" && OPENS_DOCUMENT.test(old)) return false;
-    const [before, after] = [shapeOf(old), shapeOf(value)];
-    if (after !== before && !(before === "words" && after === "word")) return false;
-    const known = new Set(keysOf(old));
-    if (known.size > 0) return keysOf(value)!.some((key) => known.has(key));
-    return value.length >= Math.min(old.length, SHORTEST_KEY) && (BLANKED_OUT.test(old) || !BLANKED_OUT.test(value));
-  }
+  };
+  const value = read(part);
+  if (part !== "password") return { value, around: "" };
+  if (entry.lineCount > 1 && OPENS_DOCUMENT.test(value))
+    throw misconfigured(`${quote(name)} holds a document, of which the grant would replace only line 1.`, USE_BODY);
+  return { value, around: read("body") };
 }

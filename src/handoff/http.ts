@@ -6,7 +6,7 @@ import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib
 import type { Call } from "../system/call.ts";
 import { errno, invalid, PassError } from "../system/errors.ts";
 import { type Capture, MAX_KEPT_BYTES } from "./capture.ts";
-import { type Label, MASK, Masker, type Secrets } from "./mask.ts";
+import { type Label, MASK, type Secrets } from "./mask.ts";
 
 export interface Outgoing {
   url: URL;
@@ -49,7 +49,7 @@ export function asReceived({ status, rawHeaders }: Head): Buffer {
 }
 
 export function maskedHeaders({ rawHeaders }: Head, secrets: Secrets, label?: Label): Record<string, string> {
-  const masked = rawHeaders.map((text) => new Masker(secrets, label).end(Buffer.from(text, "latin1")).toString());
+  const masked = rawHeaders.map((text) => secrets.masked(Buffer.from(text, "latin1"), label).toString());
   const headers = new Map<string, string>();
   for (let index = 0; index + 1 < masked.length; index += 2) {
     const name = masked[index]!.toLowerCase();

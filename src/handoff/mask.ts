@@ -7,10 +7,10 @@ export const MASK = "[masked]";
 const SHORTEST_IN_WORDS = 6;
 
 /**
- * A `piece` is part of a larger secret. A `public` value, such as a user's name, is masked only where it stands alone. One
- * that is `theirs` comes from the destination: a cookie, a key that it issues, or the key that this replaces.
+ * A `public` value, such as a user's name, is masked only where it stands alone. One that is `theirs` comes from the
+ * destination: a cookie, a key that it issues, or the key that this replaces.
  */
-type Role = "secret" | "piece" | "public" | "theirs";
+type Role = "secret" | "public" | "theirs";
 
 /** What is shown in place of a value, given the text in which it was found, one byte to a character. */
 export type Label = (found: string) => string;
@@ -38,10 +38,11 @@ export class Secrets {
     this.prepared = undefined;
   }
 
-  /** Only the values in these roles, and none that a new key could hold by chance. */
-  only(...roles: Role[]): Secrets {
+  /** Only the secrets that a new key could not hold by chance or by design, as it can a part of the `former` one. */
+  unmistakable(former = ""): Secrets {
+    const isPart = (value: string): boolean => value !== former && former.includes(value);
     const kept = [...this.values.values()].filter(
-      ({ value, role }) => roles.includes(role) && value.length >= SHORTEST_IN_WORDS,
+      ({ value, role }) => role === "secret" && value.length >= SHORTEST_IN_WORDS && !isPart(value),
     );
     return new Secrets(kept.map(({ value }) => value));
   }
@@ -52,9 +53,12 @@ export class Secrets {
 
   /** Undefined if there is nothing to mask. */
   maskBytes(bytes: Buffer): Buffer | undefined {
-    if (this.isEmpty) return undefined;
-    const masked = new Masker(this).end(bytes);
+    const masked = this.masked(bytes);
     return masked.equals(bytes) ? undefined : masked;
+  }
+
+  masked(bytes: Buffer, label?: Label): Buffer {
+    return this.isEmpty ? bytes : new Masker(this, label).end(bytes);
   }
 
   get finders(): { starts: Starts; trees: Tree[] } {

@@ -1,6 +1,8 @@
 // Finds a value in JSON by its place in the text. Parsing would round numbers and lose repeated keys.
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s{}[\],:"]+/g;
+/** What programs print when they have no value. */
+const NOTHING = /^\s*(null|none|nil|undefined|true|false|\{\}|\[\]|"")\s*$/i;
 
 /** Bytes `start` up to, but without, `end`. */
 export interface Found {
@@ -17,9 +19,7 @@ function valueOf(tokens: string[]): string {
   return typeof parsed === "string" ? parsed : written;
 }
 
-/** Every value at a JSON pointer, also in text that breaks off or holds several documents. The pointer "" is all of it. */
-export function pointedAt(bytes: Buffer, pointer: string): Found[] {
-  if (pointer === "") return [{ start: 0, end: bytes.length, value: bytes.toString().replace(/\r?\n$/, "") }];
+function foundAt(bytes: Buffer, pointer: string): Found[] {
   const wanted = pointer
     .split("/")
     .slice(1)
@@ -42,12 +42,17 @@ export function pointedAt(bytes: Buffer, pointer: string): Found[] {
         if (token === "{" || token === "[") path.push(token === "[" ? 0 : null);
       }
       if (!taking || path.length > wanted.length) continue;
-      const isNothing = /^(null|true|false|\{\}|\[\])$/.test(taking.tokens.slice(0, 2).join(""));
-      if (!isNothing) found.push({ start: taking.start, end: index + token.length, value: valueOf(taking.tokens) });
+      found.push({ start: taking.start, end: index + token.length, value: valueOf(taking.tokens) });
       taking = undefined;
     }
   } catch {}
   return found;
+}
+
+/** Every value at a JSON pointer, also in text that breaks off or holds several documents. The pointer "" is all of it. */
+export function pointedAt(bytes: Buffer, pointer: string): Found[] {
+  const found = pointer === "" ? [{ start: 0, end: bytes.length, value: bytes.toString() }] : foundAt(bytes, pointer);
+  return found.filter(({ value }) => value.trim() !== "" && !NOTHING.test(value));
 }
 
 /** The value at a pointer, if the text is one whole JSON document that has it just once. */

@@ -1,22 +1,25 @@
 // Stores what a destination hands out, without showing it.
 
 import type { Edit } from "../entry/edit.ts";
+import { secretOf } from "../entry/otp.ts";
 import type { Part } from "../entry/parts.ts";
+import { meansSeed } from "../entry/seed.ts";
 import type { Call } from "../system/call.ts";
 import { invalid } from "../system/errors.ts";
 import { isText } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
-import { Former } from "./former.ts";
-import { type Label, MASK, Masker, Secrets } from "./mask.ts";
+import { type Former, readFormer, USE_BODY } from "./former.ts";
+import { hasSameFormat, isMessage } from "./likeness.ts";
+import { type Label, MASK, Secrets } from "./mask.ts";
 import { piecesOf } from "./pieces.ts";
 import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
 import type { Reference } from "./references.ts";
 
 const SAVED = "[saved]";
-/** What programs print when they have no value, and what no key holds. */
-const NO_KEY = /^(|null|none|nil|undefined)$|(?![\t\n]|\r\n)[\p{Cc}\p{Cs}]/iu;
+/** No key holds these, but a progress line or a coloured one does. */
+const CONTROLS = /(?![\t\n]|\r\n)[\p{Cc}\p{Cs}]/u;
 
 export interface SaveOrder {
   /** A JSON pointer, or empty for all. */
@@ -39,7 +42,7 @@ export function openPart(vault: Reach<"uses">, { name, part }: Reference, isGran
     field,
     mode,
     isByUser: isGrantsOwn,
-    isWhole: part === "body",
+    isBody: part === "body",
     fix: "`save` replaces no value: choose another name or field.",
   });
 }
@@ -53,16 +56,21 @@ export function editFor(part: Part, value: string, { entry }: Slot): Edit | { te
     : { password: value };
 }
 
-function withPieces(value: string): string[] {
-  return [value, ...piecesOf(`${value}\n`)];
+function isSeed(part: Part): boolean {
+  return typeof part === "object" ? meansSeed(part.field) : part === "otp";
+}
+
+/** The value, its pieces, and the ways in which sites write a seed. */
+function spellingsOf(value: string, part: Part): string[] {
+  const seed = isSeed(part) ? secretOf(value) : "";
+  const seeds = ["", " ", "-"].map((gap) => seed.match(/.{1,4}/g)?.join(gap) ?? "");
+  return [value, ...piecesOf(`${value}\n`), ...seeds, ...seeds.map((each) => each.toLowerCase())];
 }
 
 /** Whether no secret in the text reaches into this stretch of it, or across it. */
 function isClearOf(secrets: Secrets, text: Buffer, start: number, end: number): boolean {
-  const mask = (bytes: Buffer): Buffer => new Masker(secrets).end(bytes);
-  return mask(text).equals(
-    Buffer.concat([mask(text.subarray(0, start)), text.subarray(start, end), mask(text.subarray(end))]),
-  );
+  const [before, after] = [text.subarray(0, start), text.subarray(end)].map((side) => secrets.masked(side));
+  return secrets.masked(text).equals(Buffer.concat([before!, text.subarray(start, end), after!]));
 }
 
 export interface Saved {
@@ -84,13 +92,12 @@ export class Saving {
 
   /** The value that is to be replaced is added to `secrets`, since the answer may repeat it. */
   static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean, secrets: Secrets): Promise<Saving> {
-    const { name, part } = order.to;
+    const { part } = order.to;
     const slot = await openPart(vault, order.to, isGrantsOwn);
     if (!isGrantsOwn) return new Saving(order, slot, undefined);
-    const former = new Former(slot.entry.lineCount > 0 ? (await vault.openForUse([name], [])).get(name)! : () => "");
-    // A key file that was saved in place of a password is the whole entry.
-    const parts: Part[] = part === "password" ? [part, "body"] : [storedAs(part)];
-    for (const each of parts.flatMap((it) => withPieces(former.read(it)))) secrets.add(each, "theirs");
+    const former = await readFormer(vault, slot, storedAs(part));
+    for (const each of [...spellingsOf(former.value, part), ...spellingsOf(former.around, "body")])
+      secrets.add(each, "theirs");
     return new Saving(order, slot, former);
   }
 
@@ -98,26 +105,31 @@ export class Saving {
   async take(capture: Capture, beside: Buffer, call: Call): Promise<Saved> {
     const { raw, isWhole, secrets } = capture;
     const { from, to } = this.order;
-    const refusal = async (cause: string): Promise<Error> =>
-      invalid(`The call was made, but nothing was saved: ${cause}.`, await this.keep(capture, beside));
+    const refusal = async (cause: string, fix = ""): Promise<Error> =>
+      invalid(
+        `The call was made, but nothing was saved: ${cause}.`,
+        `${await this.keep(capture, beside)} ${fix}`.trim(),
+      );
     const found = isWhole && isText(raw) ? onlyValueAt(raw, from) : undefined;
     const value = found?.value.trim() ?? "";
     // One message for all, so that a refusal tells nothing of what is masked.
-    if (!found || NO_KEY.test(value) || !this.isNew(found, capture)) {
+    if (!found || CONTROLS.test(value) || !this.isNew(found, capture)) {
       throw await refusal(
         "the answer is cut short or of another format, or it has no one such value that is free of masked secrets",
       );
     }
-    const part = to.part === "password" && this.former?.isEarlier(value) ? "body" : to.part;
-    if (part !== "otp" && this.former?.resembles(part, value) === false) {
+    if (to.part === "password" && value.includes("\n") && this.slot.entry.lineCount > 0)
+      throw await refusal("the value has several lines, and the entry exists", this.former ? USE_BODY : "");
+    const old = this.former?.value;
+    if (old && (isMessage(value, old) || !(isSeed(to.part) || hasSameFormat(value, old))))
       throw await refusal("the value is so unlike the one that it would replace that it may be an error message");
-    }
-    const { change } = await this.slot.fill(editFor(part, value, this.slot), Buffer.concat([beside, raw]));
+    const { change } = await this.slot.fill(editFor(to.part, value, this.slot), Buffer.concat([beside, raw]));
 
-    const saved = new Secrets(withPieces(value));
-    for (const each of withPieces(value)) secrets.add(each, "theirs");
-    const label: Label = (text) => (String(saved.maskBytes(Buffer.from(text, "latin1"))) === MASK ? SAVED : MASK);
-    const hide = (bytes: Buffer): string => new Masker(secrets, label).end(bytes).toString();
+    const spellings = spellingsOf(value, to.part);
+    const saved = new Secrets(spellings);
+    for (const each of spellings) secrets.add(each, "theirs");
+    const label: Label = (text) => (String(saved.masked(Buffer.from(text, "latin1"))) === MASK ? SAVED : MASK);
+    const hide = (bytes: Buffer): string => secrets.masked(bytes, label).toString();
     const text =
       from === "" ? SAVED : `${hide(raw.subarray(0, found.start))}"${SAVED}"${hide(raw.subarray(found.end))}`;
     return { change, text: capture.text(call, Buffer.from(text)), label };
@@ -130,7 +142,7 @@ export class Saving {
   mayHoldKey({ raw, isWhole, secrets }: Capture): boolean {
     if (!isWhole) return true;
     const found = this.order.from === "" ? [] : pointedAt(raw, this.order.from);
-    const granted = secrets.only("secret", "piece");
+    const granted = secrets.unmistakable();
     // Each test masks the whole answer, so only the first and the last value are tried.
     const ends = found.filter((_, index) => index === 0 || index === found.length - 1);
     return ends.some(({ start }) => isClearOf(granted, raw, start, start));
@@ -144,10 +156,10 @@ export class Saving {
 
   /**
    * Whether the value neither holds a secret nor is part of one. The model may later see what it has chosen to save.
-   * What a grant saves is sealed, and may well hold a user's name, or the first line of the key file that it sent.
+   * What a grant saves is sealed, and may well hold a user's name, or lines of the file that it replaces.
    */
   private isNew({ start, end, value }: Found, { raw, secrets: all }: Capture): boolean {
-    const secrets = this.former ? all.only("secret") : all;
+    const secrets = this.former ? all.unmistakable(this.former.value) : all;
     return !value.includes(MASK) && secrets.mask(value) === value && isClearOf(secrets, raw, start, end);
   }
 }

@@ -19,7 +19,7 @@ export interface SlotRequest {
   /** With none, it is the password. */
   field?: string | undefined;
   /** Whether the value is all of the entry instead. */
-  isWhole?: boolean;
+  isBody?: boolean;
   /** Unless `replace`, a value that is there is never replaced. With `create`, the entry must be new. */
   mode: "create" | "add" | "replace";
   /** Whether the user, or a grant of theirs, has chosen the value. Only then may an entry change that a grant uses. */
@@ -45,12 +45,12 @@ export interface Slot {
 }
 
 /** Not every entry can take a password, so that is tried with a stand-in. */
-function trialFor({ field, isWhole }: SlotRequest): Edit {
-  if (field === undefined) return isWhole ? {} : { password: "trial" };
+function trialFor({ field, isBody }: SlotRequest): Edit {
+  if (field === undefined) return isBody ? {} : { password: "trial" };
   return fold(field) === "password" ? { set: { [field]: "trial" } } : {};
 }
 
-/** Tries the whole change without its value, and asks what it needs asked, so that little can fail once the value exists. */
+/** Tries the whole change before there is a value, and asks what it needs asked, so that little can fail once the value exists. */
 export async function openSlot(context: Context, request: SlotRequest): Promise<Slot> {
   const { store, policy, call } = context;
   const { field, mode, fix } = request;
