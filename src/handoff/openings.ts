@@ -5,6 +5,8 @@ import type { Form } from "./forms.ts";
 /** The bytes that an escape begins with. */
 const LEADS = [...Buffer.from("%&\\")];
 const LEAD = byteIn(LEADS);
+/** A value that begins with quotes is found from the end of such a run as well. */
+const LONG_QUOTING = String.raw`[\\'"]{96}`;
 
 /** A pattern for one of these bytes. */
 function byteIn(bytes: Iterable<number>): string {
@@ -42,5 +44,5 @@ export function openingsOf(forms: Form[]): RegExp {
     String.raw`(?:\\[xu]?|&#?)${LEAD}|${LEAD}[\w#{]{0,12}$`,
   ];
   // With a plain choice of bytes in front, V8 passes quickly over the others.
-  return new RegExp(`${byteIn([...LEADS, ...firsts])}(?<=(?=${openings.join("|")})[^])`, "gi");
+  return new RegExp(`${byteIn([...LEADS, ...firsts])}(?!${LONG_QUOTING})(?<=(?=${openings.join("|")})[^])`, "gi");
 }
