@@ -441,6 +441,26 @@ describe("save", () => {
     expect(await rotate(JSON.stringify({ error: `not ${pem(2)}` }), 409)).not.toContain("MC4CAQ");
   });
 
+  test.each([
+    ["pass://key", "k3v9qzt2mxwd", "qhzvtkwmxrpd"],
+    ["pass://key?otp", "pw\notpauth://totp/a?secret=GEZDGNBVGY3TQOJQ", "jbswyxdpehpkapxp"],
+    ["pass://key?body", "DB=pg://a:p%40ssword99@b/c\nKEY=first-key-1", "DB=pg://a:p%40ssword99@b/c\nKEY=other-key-2"],
+    ["pass://other?body", pem(0), pem(1)],
+  ])("at %s, after %j, %j is saved", async (to, old, next) => {
+    const { world, rotate } = await rotating(to, "", 'query = { old = "pass://key?body" }');
+    world.plant("key", `${old}\n`);
+    expect(JSON.parse(await rotate(next)).body).toBe("[saved]");
+  });
+
+  test("a whole entry has its short password masked, and is not replaced if it cannot be read", async () => {
+    const { world, api, rotate } = await rotating("pass://key?body", "");
+    world.plant("key", "x7Kq2mZ\nlogin: me\n");
+    expect(await rotate("not x7Kq2mZ", 409)).toContain("not [masked]");
+    expect(await rotate("x7Kq2mZ\nlogin: me\n")).toContain("held already");
+    world.plant("key", Buffer.from("x7Kq2mZ\nnote: caf\xe9\n", "latin1"));
+    expect([await rotate("issued-key-1"), api.requests.length]).toEqual([expect.stringContaining("not_text"), 2]);
+  });
+
   test("several lines replace no password, and the error says to name the body", async () => {
     const { world, api, rotate } = await rotating("pass://key", "");
     await rotate("ID=first-id-1\nKEY=first-key-1\n");
@@ -569,6 +589,8 @@ test.each([
   ['{"id":12345678901234567890}', "12345678901234567890"],
   ["machine a.test password netrc-secret login me\n", "netrc-secret"],
 ])("of %j, %j is masked by itself", (body, piece) => expect(piecesOf(body)).toContain(piece));
+
+test("a value may have very many pieces", () => expect(piecesOf("0123456789\n".repeat(1e5))).toContain("0123456789"));
 
 test("config keeps the folder of a granted program on PATH", async () => {
   const world = new World({ entries });

@@ -127,6 +127,12 @@ test("a value is caught after any run of the quotes that it starts with", () => 
   }
 });
 
+test("a value is caught whose quotes have grown long by three layers of quoting", () => {
+  const quoted = (text) => `'${text.replaceAll("'", `'"'"'`)}'`;
+  for (const value of ["a''Zk39fjLq0x", "\\''Zk39fjLq0x", `"'''Zk39fjLq0x`])
+    expect(masked([value], quoted(quoted(quoted(value))))).not.toContain("Zk39");
+});
+
 test("every split of one value in two is caught", () => {
   for (const form of encodings('to"ken/é+0123456789').filter((_, index) => index === 0 || index > 3)) {
     const text = Buffer.from(`<${form}>`);
@@ -247,7 +253,7 @@ test("a pointer finds what JSON.parse does", () => {
       const value = above instanceof Object ? above[second] : undefined;
       const pointer = [first, second].map((each) => `/${each.replace("~", "~0").replace("/", "~1")}`).join("");
       const written = typeof value === "string" ? value : JSON.stringify(value);
-      const wanted = /^ *(|null|true|false|undefined|\{\}|\[\]|"") *$/.test(written) ? [] : [written];
+      const wanted = /^ *(|null|true|false|undefined|\{ *\}|\[ *\]|"") *$/.test(written) ? [] : [written];
       expect(pointedAt(Buffer.from(text), pointer).map((found) => found.value)).toEqual(wanted);
     },
   );

@@ -5,7 +5,7 @@ import { fold, KIB, quote } from "../system/text.ts";
 import type { Reach } from "../vault/vault.ts";
 import { parseEnvFile } from "./env-file.ts";
 import { Secrets } from "./mask.ts";
-import { piecesOf } from "./pieces.ts";
+import { mayBePassword, piecesOf } from "./pieces.ts";
 import { ENCODINGS, type Encoding, type Reference, type Template } from "./references.ts";
 
 const MAX_VALUE_BYTES = 64 * KIB;
@@ -68,9 +68,8 @@ export class Filler {
     const value = this.read(reference);
     const { name, part } = reference;
     this.note(value, typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field)));
-    // Line 1 of a document, such as a lone brace, is no password.
     const password = part === "body" ? this.opened.get(name)!("password") : "";
-    if (/[\p{L}\d]/u.test(password)) this.secrets.add(password);
+    if (mayBePassword(password)) this.secrets.add(password);
     return value;
   }
 

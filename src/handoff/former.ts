@@ -4,33 +4,32 @@ import { hasCode, misconfigured } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
+import { mayBePassword } from "./pieces.ts";
 
 /** Line 1 of a key file, of JSON, of a kubeconfig or of an INI file. */
-const OPENS_DOCUMENT = /^(-----BEGIN |[{[]$|apiVersion: |\[[\w ]+\]$)/;
+const OPENS_DOCUMENT = /^(-----BEGIN |[{[]$|apiVersion: |\[[\w .-]+\]$)/;
 
 export const USE_BODY = "To replace the whole entry, the grant's `to` must end in ?body.";
 
 export interface Former {
-  /** Empty if there is none, or if it is not text. */
+  /** Empty if there is none. */
   value: string;
-  /** For a password, the whole entry: a value of several lines may have been saved in its place. */
-  around: string;
+  /** For a whole entry, its password. For a password, the whole entry, which may be a value that was saved in its place. */
+  also: string;
 }
 
 export async function readFormer(vault: Reach<"uses">, { name, entry }: Slot, part: Part): Promise<Former> {
-  if (entry.lineCount === 0) return { value: "", around: "" };
+  if (entry.lineCount === 0) return { value: "", also: "" };
   const opened = (await vault.openForUse([name], [])).get(name)!;
-  const read = (wanted: Part): string => {
-    try {
-      return opened(wanted).trim();
-    } catch (error) {
-      if (hasCode(error, "not_text")) return "";
-      throw error;
-    }
-  };
-  const value = read(part);
-  if (part !== "password") return { value, around: "" };
+  const value = opened(part).trim();
+  if (part === "body") return { value, also: mayBePassword(opened("password")) ? opened("password") : "" };
+  if (part !== "password") return { value, also: "" };
   if (entry.lineCount > 1 && OPENS_DOCUMENT.test(value))
     throw misconfigured(`${quote(name)} holds a document, of which the grant would replace only line 1.`, USE_BODY);
-  return { value, around: read("body") };
+  try {
+    return { value, also: opened("body") };
+  } catch (error) {
+    if (hasCode(error, "not_text")) return { value, also: "" };
+    throw error;
+  }
 }

@@ -1,4 +1,5 @@
 // Tells a new issue of a key from an error that came with a good status. It can only go by how the two look.
+import { secretOf } from "../entry/otp.ts";
 
 const SHORTEST_KEY = 8;
 /** Such as "Bad credentials" or "invalid_token". */
@@ -25,12 +26,23 @@ function outlineOf(text: string): { shape: "json" | "markup" | "lines" | "phrase
   return { shape: /\s/.test(text) ? "phrase" : "word", labels: new Set() };
 }
 
-/** Whether the value reads as a message or is blanked out, and the old one is not. */
-export function isMessage(value: string, old: string): boolean {
-  return [PROSE, BLANKED_OUT].some((pattern) => pattern.test(value) && !pattern.test(old));
+function isNewly(pattern: RegExp, value: string, old: string): boolean {
+  return pattern.test(value) && !pattern.test(old);
 }
 
-export function hasSameFormat(value: string, old: string): boolean {
+export function looksLikeNextSeed(value: string, old: string): boolean {
+  return (
+    !isNewly(BLANKED_OUT, value, old) && (value.includes("://") || secretOf(value).length === secretOf(old).length)
+  );
+}
+
+export function looksLikeNextKey(value: string, old: string): boolean {
+  // A random key can be all small letters, but then it is as long as the last.
+  const isProse = isNewly(PROSE, value, old) && value.length !== old.length;
+  return !isProse && !isNewly(BLANKED_OUT, value, old) && hasSameFormat(value, old);
+}
+
+function hasSameFormat(value: string, old: string): boolean {
   const [before, after] = [outlineOf(old), outlineOf(value)];
   const shared = [...before.labels].filter((label) => after.labels.has(label));
   return (

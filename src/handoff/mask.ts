@@ -1,4 +1,5 @@
 import { type Form, formsOf } from "./forms.ts";
+import { piecesOf } from "./pieces.ts";
 import { LOOK_BACK, Search, type Tree, treesOf } from "./search.ts";
 import { Starts } from "./starts.ts";
 
@@ -40,7 +41,8 @@ export class Secrets {
 
   /** Only the secrets that a new key could not hold by chance or by design, as it can a part of the `former` one. */
   unmistakable(former = ""): Secrets {
-    const isPart = (value: string): boolean => value !== former && former.includes(value);
+    const pieces = new Set(piecesOf(former).map((piece) => piece.trim()));
+    const isPart = (value: string): boolean => value !== former && (pieces.has(value) || former.includes(value));
     const kept = [...this.values.values()].filter(
       ({ value, role }) => role === "secret" && value.length >= SHORTEST_IN_WORDS && !isPart(value),
     );

@@ -5,8 +5,8 @@ import type { Form } from "./forms.ts";
 /** The bytes that an escape begins with. */
 const LEADS = [...Buffer.from("%&\\")];
 const LEAD = byteIn(LEADS);
-/** A value that begins with quotes is found from the end of such a run as well. */
-const LONG_QUOTING = String.raw`[\\'"]{96}`;
+/** A value that starts in a long run of one of these is found from the run's end as well. */
+const LONG_RUN = String.raw`\\{96}|'{96}|"{96}`;
 
 /** A pattern for one of these bytes. */
 function byteIn(bytes: Iterable<number>): string {
@@ -44,5 +44,5 @@ export function openingsOf(forms: Form[]): RegExp {
     String.raw`(?:\\[xu]?|&#?)${LEAD}|${LEAD}[\w#{]{0,12}$`,
   ];
   // With a plain choice of bytes in front, V8 passes quickly over the others.
-  return new RegExp(`${byteIn([...LEADS, ...firsts])}(?!${LONG_QUOTING})(?<=(?=${openings.join("|")})[^])`, "gi");
+  return new RegExp(`${byteIn([...LEADS, ...firsts])}(?<=(?!${LONG_RUN})(?=${openings.join("|")})[^])`, "gi");
 }

@@ -4,6 +4,13 @@ import { unescape as percentDecode } from "node:querystring";
 const SHORTEST_PIECE = 8;
 const URL_PASSWORD = /:\/\/[^\s:/@]*:([^\s/@]+)@/g;
 const QUERY_KEY = /(?:^|[?&;])[\w-]{0,32}(?:secret|token|key|password|sig|signature|code)=([^\s&#;"]+)/gi;
+/** The lines that frame a key, and their last word, are the same in every key. */
+const FRAME = /^(-----[A-Z\d ]+|[A-Z]+)-----\s*$/;
+
+/** Whether line 1 of an entry can be its password, unlike a lone brace. */
+export function mayBePassword(line: string): boolean {
+  return /[\p{L}\d]/u.test(line) && !FRAME.test(line);
+}
 
 /** The value of a `key: value` or `key=value` line, and each word that may be one, as in `password VALUE`. */
 function valuesInLine(line: string): string[] {
@@ -18,16 +25,13 @@ function valuesInLine(line: string): string[] {
 /** A string of a JSON document, a line, a field, or the password or a key in a URL. */
 export function piecesOf(value: string): string[] {
   const inUrls = [URL_PASSWORD, QUERY_KEY].flatMap((pattern) => [...value.matchAll(pattern)]);
-  const pieces = inUrls.flatMap(([, encoded]) => [encoded!, percentDecode(encoded!)]);
+  const pieces = inUrls.map(([, encoded]) => [encoded!, percentDecode(encoded!)]);
   try {
-    JSON.parse(
-      value,
-      (_, each: object | string) => typeof each === "object" || pieces.push(...String(each).split("\n")),
-    );
+    JSON.parse(value, (_, each: object | string) => typeof each === "object" || pieces.push(String(each).split("\n")));
     // Parsing rounds a number as long as these.
-    pieces.push(...(value.match(/\d{16,}/g) ?? []));
+    pieces.push(value.match(/\d{16,}/g) ?? []);
   } catch {
-    if (value.includes("\n")) pieces.push(...value.split("\n").flatMap(valuesInLine));
+    if (value.includes("\n")) pieces.push(value.split("\n").flatMap(valuesInLine));
   }
-  return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE);
+  return pieces.flat().filter((piece) => piece.trim().length >= SHORTEST_PIECE && !FRAME.test(piece));
 }

@@ -2,7 +2,7 @@
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s{}[\],:"]+/g;
 /** What programs print when they have no value. */
-const NOTHING = /^\s*(null|none|nil|undefined|true|false|\{\}|\[\]|"")\s*$/i;
+const NOTHING = /^\s*(null|none|nil|undefined|true|false|\{\s*\}|\[\s*\]|"")\s*$/i;
 
 /** Bytes `start` up to, but without, `end`. */
 export interface Found {

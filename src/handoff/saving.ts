@@ -11,7 +11,7 @@ import type { Slot } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
 import { type Former, readFormer, USE_BODY } from "./former.ts";
-import { hasSameFormat, isMessage } from "./likeness.ts";
+import { looksLikeNextKey, looksLikeNextSeed } from "./likeness.ts";
 import { type Label, MASK, Secrets } from "./mask.ts";
 import { piecesOf } from "./pieces.ts";
 import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
@@ -96,7 +96,7 @@ export class Saving {
     const slot = await openPart(vault, order.to, isGrantsOwn);
     if (!isGrantsOwn) return new Saving(order, slot, undefined);
     const former = await readFormer(vault, slot, storedAs(part));
-    for (const each of [...spellingsOf(former.value, part), ...spellingsOf(former.around, "body")])
+    for (const each of [...spellingsOf(former.value, part), ...spellingsOf(former.also, "body")])
       secrets.add(each, "theirs");
     return new Saving(order, slot, former);
   }
@@ -121,9 +121,10 @@ export class Saving {
     if (to.part === "password" && value.includes("\n") && this.slot.entry.lineCount > 0)
       throw await refusal("the value has several lines, and the entry exists", this.former ? USE_BODY : "");
     const old = this.former?.value;
-    if (old && (isMessage(value, old) || !(isSeed(to.part) || hasSameFormat(value, old))))
+    if (old && !(isSeed(to.part) ? looksLikeNextSeed : looksLikeNextKey)(value, old))
       throw await refusal("the value is so unlike the one that it would replace that it may be an error message");
     const { change } = await this.slot.fill(editFor(to.part, value, this.slot), Buffer.concat([beside, raw]));
+    if (value === old) call.warn("The answer gave the value that the entry held already.");
 
     const spellings = spellingsOf(value, to.part);
     const saved = new Secrets(spellings);
