@@ -11,8 +11,8 @@ export interface Form {
 
 /** No usual encoder breaks its lines sooner than `od`, with 16 bytes. */
 const WRAP_COLUMN = 32;
-/** A line's own symbols, and its carriage return, may be escaped. A dump of `\x` codes is no such line. */
-const AFTER_FULL_LINE = new RegExp(String.raw`(?<=(?:[\w+/%&#;-]|\\(?!x)){${WRAP_COLUMN}}\r?)`, "y");
+/** A line's own symbols, and its carriage return, may be escaped. A dump of other bytes is no such line. */
+const AFTER_FULL_LINE = new RegExp(String.raw`(?<=(?:[\w+/&#;-]|%(?=[0-7])|\\(?!x)){${WRAP_COLUMN}}\r?)`, "y");
 
 /** Whether an encoder could have broken its line here. */
 export function endsFullLine(text: string, at: number): boolean {
