@@ -301,7 +301,7 @@ test("plain patterns, most of which need no process, match as in grep", () => {
   const text = (maxLength) =>
     fc.string({ unit: fc.constantFrom(...Array.from("aAiıéÉ🔑.^$+?(){}|]-/1 \r")), maxLength });
   const world = new World({ key: null });
-  const all = fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 });
+  const all = fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 }).concat("$)(", "$|a");
   const programs = new Programs(readSettings(world.env));
   const alike = fc.asyncProperty(text(3), fc.boolean(), fc.boolean(), async (pattern, anyCase, isAscii) => {
     const lines = all.filter((line) => !isAscii || !/\P{ASCII}/u.test(line));
@@ -315,5 +315,9 @@ test("plain patterns, most of which need no process, match as in grep", () => {
       numbers.map((line) => Number.parseInt(line, 10) - 1),
     );
   });
-  return fc.assert(alike, { seed: TEST_SEED, numRuns: 200 });
+  return fc.assert(alike, {
+    seed: TEST_SEED,
+    numRuns: 200,
+    examples: ["$)(", "$|a"].map((each) => [each, false, false]),
+  });
 });

@@ -8,8 +8,11 @@ export interface Pattern {
   anyCase: boolean;
 }
 
-/** Short text whose only operators are dots and the anchors at its ends. JavaScript reads those alike, and is never slow on them. */
-const PLAIN = /^(\^?)([^\\[*]{0,64}?)(\$?)$/s;
+/**
+ * Short text whose only operators are dots and the anchors at its ends. JavaScript reads those alike, and is never slow on
+ * them. GNU grep may take a `$` before `)` or `|` for an anchor.
+ */
+const PLAIN = /^(?!.*\$[)|])(\^?)([^\\[*]{0,64}?)(\$?)$/s;
 
 /** The indexes of the lines that match a POSIX basic regular expression. With no lines, it only checks the pattern. */
 export async function matchingLines(host: Programs, pattern: Pattern, lines: string[], call: Call): Promise<number[]> {
