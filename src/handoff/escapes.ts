@@ -8,6 +8,8 @@ export const ANY_SYMBOL = "";
 
 /** What follows the escape character in a colour, or in `tput`'s reset of one. */
 export const COLOUR_CODE = String.raw`(?:\[[\d;:]{0,64}[mK]|\(B)`;
+/** The bytes that an escape begins with. */
+export const LEADS = "%&\\";
 const DEPTH = 3;
 const CONTROLS: Record<string, string> = { n: "\n", r: "\r", t: "\t", e: "\x1b", E: "\x1b" };
 /** Every name for a symbol that escapes or quotes, and the other usual ones. */
@@ -74,8 +76,8 @@ function add(readings: Reading[], bytes: string, end: number): Reading[] {
   return bytes === "+" ? add(readings, " ", end) : readings;
 }
 
-function beginsEscape(bytes: string | undefined): boolean {
-  return bytes === "\\" || bytes === "%" || bytes === "&";
+function beginsEscape(bytes: string): boolean {
+  return bytes.length === 1 && LEADS.includes(bytes);
 }
 
 /** Reads text that has one byte to a character. */

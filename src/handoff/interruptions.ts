@@ -1,9 +1,9 @@
 // What can stand in a row of letters without being one as written: an escaped letter, a colour or an encoder's line end.
-import { COLOUR_CODE, isSymbol } from "./escapes.ts";
+import { COLOUR_CODE, isSymbol, LEADS } from "./escapes.ts";
 import { endsFullLine } from "./forms.ts";
 
 /** The bytes that an interruption can begin with. */
-export const FIRST_BYTES = "%&\\\x1b\r\n";
+export const FIRST_BYTES = `${LEADS}\x1b\r\n`;
 
 /** A byte under one escape. `name` is what HTML calls it. */
 function escaped(char: string, name = ""): string {

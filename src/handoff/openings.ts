@@ -1,10 +1,9 @@
 // A quick test of whether a value could start at a place, by the first two bytes of its forms.
-import { AMBIGUOUS } from "./escapes.ts";
+import { AMBIGUOUS, LEADS } from "./escapes.ts";
 import type { Form } from "./forms.ts";
 
-/** The bytes that an escape begins with. */
-const LEADS = [...Buffer.from("%&\\")];
-const LEAD = byteIn(LEADS);
+const LEAD_BYTES = Buffer.from(LEADS);
+const LEAD = byteIn(LEAD_BYTES);
 /** A value that starts in a long run of one of these is found from the run's end as well. */
 const LONG_RUN = String.raw`\\{96}|'{96}|"{96}`;
 
@@ -28,7 +27,7 @@ function numbersAt(index: number, { bytes }: Form): number[] {
 export function openingsOf(forms: Form[]): RegExp {
   const firsts = forms.map(({ bytes }) => bytes.charCodeAt(0));
   const seconds = forms.map(({ bytes }) => bytes.charCodeAt(1) || 0);
-  const numbers = [...LEADS, ...forms.flatMap((form) => numbersAt(0, form))];
+  const numbers = [...LEAD_BYTES, ...forms.flatMap((form) => numbersAt(0, form))];
   const further = forms.flatMap((form) => numbersAt(1, form));
   const second = forms.some(({ bytes }) => bytes.length === 1) ? "" : `${byteIn(seconds)}|${AMBIGUOUS.source}|$`;
   const otherCharacter = String.raw`(?:%|\\x)(?!${numberIn(further, 16)})[89ab][\da-f]`;
@@ -44,5 +43,5 @@ export function openingsOf(forms: Form[]): RegExp {
     String.raw`(?:\\[xu]?|&#?)${LEAD}|${LEAD}[\w#{]{0,12}$`,
   ];
   // With a plain choice of bytes in front, V8 passes quickly over the others.
-  return new RegExp(`${byteIn([...LEADS, ...firsts])}(?<=(?!${LONG_RUN})(?=${openings.join("|")})[^])`, "gi");
+  return new RegExp(`${byteIn([...LEAD_BYTES, ...firsts])}(?<=(?!${LONG_RUN})(?=${openings.join("|")})[^])`, "gi");
 }

@@ -32,14 +32,17 @@ function storedAs(part: Part): Exclude<Part, "otp"> {
   return part === "otp" ? { field: "otpauth" } : part;
 }
 
+function fieldOf(part: Part): string | undefined {
+  const stored = storedAs(part);
+  return typeof stored === "object" ? stored.field : undefined;
+}
+
 /** The slot for a part of an entry. Only a grant's own order may replace a value. */
 export function openPart(vault: Reach<"uses">, { name, part }: Reference, isGrantsOwn: boolean): Promise<Slot> {
-  const stored = storedAs(part);
-  const field = typeof stored === "object" ? stored.field : undefined;
   const mode = isGrantsOwn ? "replace" : part === "body" ? "create" : "add";
   return vault.openSlot({
     name,
-    field,
+    field: fieldOf(part),
     mode,
     isByUser: isGrantsOwn,
     isBody: part === "body",
@@ -57,7 +60,7 @@ export function editFor(part: Part, value: string, { entry }: Slot): Edit | { te
 }
 
 function isSeed(part: Part): boolean {
-  return typeof part === "object" ? meansSeed(part.field) : part === "otp";
+  return meansSeed(fieldOf(part) ?? "");
 }
 
 /** The value, its pieces, and the ways in which sites write a seed. */
@@ -127,9 +130,13 @@ export class Saving {
     if (value === old) call.warn("The answer gave the value that the entry held already.");
 
     const spellings = spellingsOf(value, to.part);
-    const saved = new Secrets(spellings);
     for (const each of spellings) secrets.add(each, "theirs");
-    const label: Label = (text) => (String(saved.masked(Buffer.from(text, "latin1"))) === MASK ? SAVED : MASK);
+    // Made only if something is found, as a large value takes long to prepare.
+    let saved: Secrets | undefined;
+    const label: Label = (text) => {
+      saved ??= new Secrets(spellings);
+      return String(saved.masked(Buffer.from(text, "latin1"))) === MASK ? SAVED : MASK;
+    };
     const hide = (bytes: Buffer): string => secrets.masked(bytes, label).toString();
     const text =
       from === "" ? SAVED : `${hide(raw.subarray(0, found.start))}"${SAVED}"${hide(raw.subarray(found.end))}`;

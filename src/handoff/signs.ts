@@ -1,7 +1,7 @@
 // Printers seldom touch a letter or a digit. So each form is looked for by a sign: a few letters in a row near its front.
 import { cached } from "../system/memo.ts";
 import { Branch } from "./branch.ts";
-import { AMBIGUOUS } from "./escapes.ts";
+import { AMBIGUOUS, isAlphanumeric } from "./escapes.ts";
 import type { Form } from "./forms.ts";
 import { breaksLine, endOfEscape, FIRST_BYTES, interruptedLetter, tracesOf } from "./interruptions.ts";
 
@@ -10,7 +10,7 @@ const INTERRUPTS = 36;
 const BITS = Uint8Array.from({ length: 256 }, (_, byte) => {
   const char = String.fromCharCode(byte);
   if (FIRST_BYTES.includes(char)) return INTERRUPTS;
-  return /[a-z\d]/i.test(char) ? Number.parseInt(char, 36) : 37 + (byte % 27);
+  return isAlphanumeric(char) ? Number.parseInt(char, 36) : 37 + (byte % 27);
 });
 const TRIPLES = 2 ** 18;
 
@@ -58,7 +58,7 @@ export class Signs {
       for (const front of [sign.slice(0, 3), `${sign.slice(0, 2)}%`, `${sign[0]}%`]) this.mark(front);
     }
     for (const letter of new Set(signs.map((sign) => sign[0]!))) {
-      if (BITS[letter.charCodeAt(0)]! >= INTERRUPTS) continue;
+      if (!isAlphanumeric(letter)) continue;
       for (const { trace, length } of tracesOf(letter)) {
         this.mark(trace);
         cached(this.escapes, tripleAt(trace, 0), () => []).push({ letter, length });
