@@ -100,6 +100,7 @@ test("the quick test of a start passes over no place where a close reading finds
       ({ "<": "&lt;", "&": "&amp;", "'": `'"'"'`, é: "&eacute;", " ": "+", "\x1b": "\\e" })[char] ?? `\\${char}`,
   ];
   const printed = (text) => Array.from(text, (char) => (below(3) ? char : pick(escapes)(char))).join("");
+  const doubled = (text) => text.replaceAll("\\", "\\\\");
   let found = 0;
   for (let round = 0; round < 1500; round++) {
     const value =
@@ -107,7 +108,7 @@ test("the quick test of a start passes over no place where a close reading finds
         .join("")
         .trim() || "!";
     const forms = formsOf(value, "text");
-    const text = Buffer.from(printed(printed(`${value}.`)))
+    const text = Buffer.from(pick([String, doubled, (it) => doubled(doubled(it))])(printed(printed(`${value}.`))))
       .toString("latin1")
       .slice(0, below(2) ? undefined : below(20));
     const starts = Array.from(text.matchAll(openingsOf(forms)), ({ index }) => index);

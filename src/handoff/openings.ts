@@ -1,9 +1,11 @@
 // A quick test of whether a value could start at a place, by the first two bytes of its forms.
-import { AMBIGUOUS, LEADS } from "./escapes.ts";
+import { AMBIGUOUS, isSymbol, LEADS } from "./escapes.ts";
 import type { Form } from "./forms.ts";
 
 const LEAD_BYTES = Buffer.from(LEADS);
 const LEAD = byteIn(LEAD_BYTES);
+/** A backslash, doubled by up to three layers of escapes. */
+const SLASHES = String.raw`\\{1,8}`;
 /** A value that starts in a long run of one of these is found from the run's end as well. */
 const LONG_RUN = String.raw`\\{96}|'{96}|"{96}`;
 
@@ -14,7 +16,8 @@ function byteIn(bytes: Iterable<number>): string {
 
 /** A pattern for the digits of one of these numbers. */
 function numberIn(numbers: number[], base: number): string {
-  return `(?:${Array.from(new Set(numbers), (number) => number.toString(base)).join("|")})`;
+  const digits = Array.from(new Set(numbers), (number) => number.toString(base)).join("|");
+  return `(?:${digits.replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`)})`;
 }
 
 /** An escape may give the number of a byte, of a character, or of the first half of one. */
@@ -27,21 +30,24 @@ function numbersAt(index: number, { bytes }: Form): number[] {
 export function openingsOf(forms: Form[]): RegExp {
   const firsts = forms.map(({ bytes }) => bytes.charCodeAt(0));
   const seconds = forms.map(({ bytes }) => bytes.charCodeAt(1) || 0);
-  const numbers = [...LEAD_BYTES, ...forms.flatMap((form) => numbersAt(0, form))];
+  // After a backslash a symbol stands for itself, and an "e" for the escape character.
+  const named = firsts.includes(0x1b) ? Buffer.from("eE") : [];
+  const afterSlash = [...firsts.filter((byte) => isSymbol(String.fromCharCode(byte))), ...named];
+  const numbers = [...LEAD_BYTES, ...named, ...forms.flatMap((form) => numbersAt(0, form))];
   const further = forms.flatMap((form) => numbersAt(1, form));
   const second = forms.some(({ bytes }) => bytes.length === 1) ? "" : `${byteIn(seconds)}|${AMBIGUOUS.source}|$`;
-  const otherCharacter = String.raw`(?:%|\\x)(?!${numberIn(further, 16)})[89ab][\da-f]`;
+  const otherCharacter = String.raw`(?:%|\\x)(?!${numberIn(further, 16)})[89abAB][\da-fA-F]`;
   // These fill pages, and no value begins with a space.
   const otherName = forms.some(({ bytes }) => /^[<>"]/.test(bytes)) ? "nbsp;" : "(?:nbsp|lt|gt|quot);";
   const openings = [
     // A first byte, unless a wrong one plainly follows.
-    String.raw`${byteIn(firsts)}(?:${second})|\\${byteIn(firsts)}|\\e`,
+    String.raw`${byteIn(firsts)}(?:${second})|${SLASHES}${byteIn(afterSlash)}`,
     // An escape of a first byte, or of the beginning of a further escape.
-    String.raw`(?:%u?|\\[xu]\{?|&#x)0*${numberIn(numbers, 16)}(?!${otherCharacter})`,
-    String.raw`&#0*${numberIn(numbers, 10)}|\\0*${numberIn(numbers, 8)}|&(?!${otherName})[a-z]`,
+    String.raw`(?:%[uU]?|${SLASHES}[xuXU]\{?|&#[xX])0*${numberIn(numbers, 16)}(?!${otherCharacter})`,
+    String.raw`&#0*${numberIn(numbers, 10)}|${SLASHES}0*${numberIn(numbers, 8)}|&(?!${otherName})[A-Za-z]`,
     // An escape with another inside it, or one that is cut off.
-    String.raw`(?:\\[xu]?|&#?)${LEAD}|${LEAD}[\w#{]{0,12}$`,
+    String.raw`${SLASHES}[%&]|(?:${SLASHES}[xuXU]|&#?)${LEAD}|(?:${SLASHES}|[%&])[\w#{]{0,12}$`,
   ];
   // With a plain choice of bytes in front, V8 passes quickly over the others.
-  return new RegExp(`${byteIn([...LEAD_BYTES, ...firsts])}(?<=(?!${LONG_RUN})(?=${openings.join("|")})[^])`, "gi");
+  return new RegExp(`${byteIn([...LEAD_BYTES, ...firsts])}(?<=(?!${LONG_RUN})(?=${openings.join("|")})[^])`, "g");
 }
