@@ -32,7 +32,8 @@ function nextTriple(bytes: Buffer, from: number, triples: Uint8Array): number {
   return length - 2;
 }
 
-const LETTERS = /[A-Za-z\d]{3,8}/;
+/** Not from a letter that ends a colour code, or from the end of %20: another escape follows those too often. */
+const LETTERS = /(?![mK0])[A-Za-z\d]{3,8}/;
 /** In UTF-16 any bytes will do that stand only for themselves. */
 const WIDE_BYTES = new RegExp(`(?:(?!${AMBIGUOUS.source})[^]){3,8}`);
 
