@@ -1,8 +1,5 @@
 // Bundles the server and every library that it uses into dist/.
-import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { setFlagsFromString } from "node:v8";
-import { Script } from "node:vm";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const outfile = JSON.parse(readFileSync("package.json", "utf8")).bin["unix-pass-mcp"];
@@ -31,28 +28,20 @@ const LATE = {
   "@zxcvbn-ts/core": "zxcvbn",
   "@zxcvbn-ts/language-common": "words",
   tldts: "tldts",
-  "js-yaml": "yaml",
   "smol-toml": "toml",
   "qr/decode.js": "qr",
 };
-/** These are imported at the start, so a stand-in reads the file when one of their names is first used. */
-const STAND_INS = { "js-yaml": ["load", "dump", "FAILSAFE_SCHEMA"] };
 const lateLibraries = {
   name: "late-libraries",
   setup(bundler) {
-    bundler.onResolve({ filter: /./, namespace: "stand-in" }, ({ path }) => ({ path, external: true }));
-    bundler.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) => {
-      if (!LATE[path] || kind === "entry-point") return undefined;
-      return STAND_INS[path] ? { path, namespace: "stand-in" } : { path: `./${LATE[path]}.cjs`, external: true };
-    });
-    bundler.onLoad({ filter: /./, namespace: "stand-in" }, ({ path }) => {
-      const getters = STAND_INS[path].map((name) => `get ${name}() { return require("./${LATE[path]}.cjs").${name}; }`);
-      return { contents: `module.exports = { ${getters.join(", ")} };` };
-    });
+    bundler.onResolve({ filter: /^[@a-z]/ }, ({ path, kind }) =>
+      LATE[path] && kind !== "entry-point" ? { path: `./${LATE[path]}.cjs`, external: true } : undefined,
+    );
   },
 };
 
-const { metafile, outputFiles } = await build({
+rmSync("dist", { recursive: true, force: true });
+const { metafile } = await build({
   entryPoints: {
     program: "src/cli/main.ts",
     ...Object.fromEntries(Object.entries(LATE).map(([from, to]) => [to, from])),
@@ -62,41 +51,16 @@ const { metafile, outputFiles } = await build({
   supported: { "dynamic-import": false },
   bundle: true,
   platform: "node",
-  target: "node20",
+  target: "node26",
   // As CommonJS, Node's own modules load when they are first used, and its module loader not at all.
   format: "cjs",
   mainFields: ["module", "main"],
   legalComments: "none",
-  // Node reads every byte at each start. Names stay as they are.
-  minifyWhitespace: true,
-  lineLimit: 500,
   plugins: [withoutAjv, lateLibraries],
   metafile: true,
-  write: false,
   logLevel: "warning",
 });
-// One character beyond ASCII makes V8 hold, and scan, the whole file at two bytes a character.
-const escaped = (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-rmSync("dist", { recursive: true, force: true });
-mkdirSync("dist");
-for (const { path, text } of outputFiles) {
-  const whole = path.endsWith("/program.cjs") ? `(function (require) {${text}})` : text;
-  writeFileSync(path, whole.replace(/[\x80-\uffff]/g, escaped));
-}
 writeFileSync(outfile, `${BANNER}\n${readFileSync("scripts/launcher.cjs", "utf8")}`, { mode: 0o755 });
-
-// V8 compiles lazily, and `--no-lazy` makes it compile every function. The flag is reset before saving, because compiled
-// code loads only under the flags that it was saved with. scripts/launcher.cjs reads this file.
-const source = readFileSync("dist/program.cjs");
-setFlagsFromString("--no-lazy");
-const program = new Script(source.toString("latin1"));
-setFlagsFromString("--lazy");
-const code = program.createCachedData();
-const checksum = createHash("sha256").update(source).update(code).digest();
-writeFileSync(
-  `dist/program.cjs.${process.version}-${process.platform}-${process.arch}`,
-  Buffer.concat([checksum, code]),
-);
 
 const mit = (credit) => `${credit}\n\n${/Permission is hereby.*/s.exec(readFileSync("LICENSE", "utf8"))[0].trim()}`;
 

@@ -1,22 +1,10 @@
-// Runs the program. The build has compiled it for the Node that built it, which saves a quarter of each start.
-// Any other Node compiles it anew.
-const { createHash } = require("node:crypto");
-const { existsSync, readFileSync, realpathSync } = require("node:fs");
-const { createRequire } = require("node:module");
-const { Script } = require("node:vm");
-
-const filename = realpathSync(__filename).replace(/[^/]*$/, "program.cjs");
-const source = readFileSync(filename);
-
-/** V8 would run code that is out of date or damaged, so the file begins with a checksum of the text and the code. */
-function compiledCode() {
-  const path = `${filename}.${process.version}-${process.platform}-${process.arch}`;
-  if (!existsSync(path)) return undefined;
-  const saved = readFileSync(path);
-  const code = saved.subarray(32);
-  return createHash("sha256").update(source).update(code).digest().equals(saved.subarray(0, 32)) ? code : undefined;
+// An older Node could not even parse the program, so the version is checked here. Some hosts bring a Node of their own.
+if (Number.parseInt(process.versions.node, 10) >= 26) {
+  require("./program.cjs");
+} else {
+  console.error(
+    `unix-pass-mcp: This needs Node 26 or later, and ${process.execPath} is Node ${process.versions.node}. ` +
+      "Install Node 26, then run `unix-pass-mcp config HOST` again.",
+  );
+  process.exitCode = 2;
 }
-
-new Script(source.toString("latin1"), { filename, cachedData: compiledCode() }).runInThisContext()(
-  createRequire(filename),
-);

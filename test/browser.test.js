@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { SERVERS } from "../src/browser/servers.ts";
 import { COMMANDS, offlineBrowser, processesIn, serveBrowser } from "./support/browser.js";
@@ -151,16 +152,23 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
 test("awkward forms are filled", { timeout: 120_000 }, async () => {
   const post = (data) => `fetch('/', { method: 'POST', body: new URLSearchParams(${data}) })`;
   const traps = ["hidden", "style='opacity:0'", "style='position:absolute;left:-999px'", "tabindex=-1"];
-  const react = `<div id=root></div><script src=/react></script><script src=/dom></script><script>
-    const h = React.createElement;
+  const react = `
+    import { createElement as h, useState } from "react";
+    import { createRoot } from "react-dom/client";
     function Login() {
-      const [state, set] = React.useState({ user: "", password: "" });
+      const [state, set] = useState({ user: "", password: "" });
       const field = (key, type) => h("input", { type, value: state[key], onChange: ({ target: { value } }) => set((old) => ({ ...old, [key]: value })) });
       return h("form", { onSubmit: (event) => (event.preventDefault(), ${post("state")}) }, field("user", "text"), field("password", "password"), h("button", { disabled: !state.password }, "Go"));
     }
-    ReactDOM.createRoot(root).render(h(Login))</script>`;
+    createRoot(document.getElementById("root")).render(h(Login))`;
+  const [app] = buildSync({
+    stdin: { contents: react, resolveDir: import.meta.dirname },
+    bundle: true,
+    minify: true,
+    write: false,
+  }).outputFiles;
   const forms = {
-    "/react-app": react,
+    "/react-app": "<div id=root></div><script src=/app.js></script>",
     "/shadow": `<div id=host></div><script>host.attachShadow({ mode: "closed" }).innerHTML = '${form("/", USER + PASSWORD)}'</script>`,
     "/frame": "<iframe src=/plain></iframe>",
     "/traps": form(
@@ -183,12 +191,8 @@ test("awkward forms are filled", { timeout: 120_000 }, async () => {
     "/code": form("/", "<input name=code autocomplete=one-time-code>"),
     "/key": `<p>Type this into your authenticator</p><p>${key}</p>`,
   };
-  const scripts = {
-    "/react": "react/umd/react.production.min.js",
-    "/dom": "react-dom/umd/react-dom.production.min.js",
-  };
   const pages = await site((path, _, response) =>
-    scripts[path] ? new Promise(() => response.end(library(scripts[path]))) : (forms[path] ?? others[path]),
+    path === "/app.js" ? new Promise(() => response.end(app.text)) : (forms[path] ?? others[path]),
   );
   const world = new World({ entries: { ...ENTRY, "other/x": "pw\nurl: shop.localhost\n" } });
   const { ok, error, go, look, everything } = await serveBrowser(world, "playwright");

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { load } from "js-yaml";
 import { Secret } from "otpauth";
 import { describe, expect, test } from "vitest";
@@ -57,7 +57,7 @@ describe("one-time codes", () => {
     expect(seedSpans(body(`pw\n${line}\n`))).toEqual([]);
   });
 
-  test("any seed agrees with oathtool", () => {
+  test("any seed agrees with oathtool", async () => {
     const inputs = [
       fc.uint8Array({ minLength: 10, maxLength: 80 }),
       fc.constantFrom("sha1", "sha256", "sha512"),
@@ -72,7 +72,7 @@ describe("one-time codes", () => {
         expected,
       );
     });
-    fc.assert(agrees, { numRuns: 60 });
+    await fc.assert(agrees, { numRuns: 60 });
   });
 
   test.each([
@@ -99,7 +99,7 @@ test("lines that end in CR alone are refused, not taken for one password", () =>
   expect(() => body(`pw\rlogin: a\r${URI}\r`)).toThrow("CR alone");
 });
 
-test("any bytes are cut into lines that join to the same bytes, with fields that do not overlap", () => {
+test("any bytes are cut into lines that join to the same bytes, with fields that do not overlap", async () => {
   const piece = fc.constantFrom(
     "a",
     "k: v",
@@ -121,7 +121,7 @@ test("any bytes are cut into lines that join to the same bytes, with fields that
     const edges = fields.flatMap(({ start, end }) => [start, end]);
     expect([...edges, lines.length]).toEqual([...edges, lines.length].toSorted((a, b) => a - b));
   });
-  fc.assert(whole);
+  await fc.assert(whole);
 });
 
 describe("edits", () => {
@@ -168,7 +168,7 @@ describe("edits", () => {
   );
   const raw = (text) => Buffer.from(text).toString("latin1");
 
-  test("change no byte outside their own line", () => {
+  test("change no byte outside their own line", async () => {
     const keeps = fc.property(lines, lines, value, fc.constantFrom("\n", "\r\n"), (above, below, text, end) => {
       const around = (first, own) => Buffer.from([first, ...above, own, ...below].join(""), "latin1");
       const before = around("pw\n", `Key:  old${end}`);
@@ -179,10 +179,10 @@ describe("edits", () => {
         Buffer.concat([before, Buffer.from(`fresh: ${text}\n`)]),
       );
     });
-    fc.assert(keeps);
+    await fc.assert(keeps);
   });
 
-  test("read back, and leave YAML valid", () => {
+  test("read back, and leave YAML valid", async () => {
     const start = fc.constantFrom(
       "",
       "pw",
@@ -200,7 +200,7 @@ describe("edits", () => {
       ]);
       if (text.includes("---")) expect(load(edited.slice(edited.indexOf("\n---")))[key]).toBe(given);
     });
-    fc.assert(readsBack);
+    await fc.assert(readsBack);
   });
 });
 
@@ -232,7 +232,7 @@ test.each([
   ).toBe(matched);
 });
 
-test("what a list says of a folder holds for every name under it", () => {
+test("what a list says of a folder holds for every name under it", async () => {
   const word = fc.string({ unit: fc.constantFrom("a", "A", "b"), minLength: 1, maxLength: 2 });
   const path = fc.array(word, { minLength: 1, maxLength: 2 }).map((parts) => parts.join("/"));
   const glob = fc.string({ unit: fc.constantFrom("a", "b", "/", "*", "*", "?", "[ab]"), minLength: 1, maxLength: 4 });
@@ -251,19 +251,19 @@ test("what a list says of a folder holds for every name under it", () => {
       expect([globs.covers(folder) && !matches, !globs.reaches(folder) && matches]).toEqual([false, false]);
     },
   );
-  fc.assert(holds, { numRuns: 5000 });
+  await fc.assert(holds, { numRuns: 5000 });
 });
 
-test("the glob for a name matches it alone", () => {
+test("the glob for a name matches it alone", async () => {
   const name = fc.string({ unit: fc.constantFrom(..."a*?[]!,\\ /-é".split("")), minLength: 1, maxLength: 4 });
   const exact = fc.property(name, name, (one, other) => {
     const list = new GlobList(globFor(one), { restricts: false });
     expect([list.matches(one), list.matches(other)]).toEqual([true, one === other]);
   });
-  fc.assert(exact, { numRuns: 3000 });
+  await fc.assert(exact, { numRuns: 3000 });
 });
 
-test("an env file reads the same however it is saved", () => {
+test("an env file reads the same however it is saved", async () => {
   const variables = fc.dictionary(
     fc.stringMatching(/^[A-Z]{1,6}$/),
     fc.stringMatching(/^pass:\/\/[a-z/]{1,8}(#[a-z]+|\?otp)?$/),
@@ -287,7 +287,7 @@ test("an env file reads the same however it is saved", () => {
       expect(parseEnvFile(Buffer.from(text))).toEqual({ ...wanted });
     },
   );
-  fc.assert(reads);
+  await fc.assert(reads);
   const odd = 'a-b=1\n9.x=2\njunk line\nTICK=`a "b"`\nWIN="C:\\\\dir"\nMANY="one\ntwo\\n"\nEMPTY=\nOPEN="x\n';
   expect(parseEnvFile(Buffer.from(`${odd}COLON: v\n`))).toEqual({
     "a-b": "1",

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { generatePassword } from "../src/entry/generate.ts";
 import { parseRules } from "../src/entry/password-rules.ts";
@@ -27,7 +27,7 @@ test("every class is there where the length allows", () => {
   expect(generate("", 2).value).toHaveLength(2);
 });
 
-test("any rules that some password meets are met", () => {
+test("any rules that some password meets are met", async () => {
   const NAMED = { lower: /[a-z]/, upper: /[A-Z]/, digit: /\d/, special: /[\W_]/ };
   const witness = fc.string({ unit: fc.constantFrom(..."aaZ7!;,-[".split("")), minLength: 1, maxLength: 30 });
   const picks = fc.array(fc.tuple(fc.nat(), fc.boolean()), { maxLength: 6 });
@@ -47,7 +47,7 @@ test("any rules that some password meets are met", () => {
     for (const each of required) expect(value.split("").some((char) => meets(char)(each))).toBe(true);
     for (const char of value) expect(known.includes(char) || required.some(meets(char))).toBe(true);
   });
-  fc.assert(holds, { numRuns: 300 });
+  await fc.assert(holds, { numRuns: 300 });
 });
 
 test.each([

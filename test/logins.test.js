@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { getDomain } from "tldts";
 import { describe, expect, test } from "vitest";
 import { fieldValues, mayHaveOtherPassword, parseBody, password } from "../src/entry/body.ts";
@@ -67,7 +67,7 @@ describe("sites", () => {
     }
   });
 
-  test("no entry is served to a registrable domain that it does not name", () => {
+  test("no entry is served to a registrable domain that it does not name", async () => {
     const labels = fc.array(fc.constantFrom("www", "login", "a", "b", "ab"), { maxLength: 3 });
     const host = fc
       .tuple(labels, fc.constantFrom("a.test", "co.uk", "github.io", "com"))
@@ -84,7 +84,7 @@ describe("sites", () => {
         if (fit([...parts, "me"].join("/"), text, site) !== "none") expect(named).toContain(domain(site));
       },
     );
-    fc.assert(holds, { numRuns: 5000 });
+    await fc.assert(holds, { numRuns: 5000 });
   });
 });
 
@@ -150,7 +150,7 @@ describe("a field of several lines", () => {
     expect(edit(text, { unset: ["note", "folded"] })).toBe("pw\nk: |\n");
   });
 
-  test("reads back as given, adds no field, and changes no other byte", () => {
+  test("reads back as given, adds no field, and changes no other byte", async () => {
     const line = fc.oneof(fc.string({ unit: "grapheme" }), fc.constantFrom("", "url: evil.test", "---", "  x", "|"));
     const value = fc.array(line, { minLength: 1, maxLength: 4 }).map((lines) => lines.join("\n").trim());
     const start = fc.constantFrom(
@@ -169,7 +169,7 @@ describe("a field of several lines", () => {
       ]);
       expect(edit(edited, { unset: ["k"] })).toBe(`${above}last: z\n`);
     });
-    fc.assert(holds, { numRuns: 500 });
+    await fc.assert(holds, { numRuns: 500 });
   });
 });
 

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { inspect } from "node:util";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { formsOf } from "../src/handoff/forms.ts";
 import { MASK, Masker, Secrets } from "../src/handoff/mask.ts";
@@ -23,7 +23,7 @@ function masked(values, ...chunks) {
   return atOnce.includes(MASK) === streamed.includes(MASK) ? streamed : `at once: ${atOnce}; streamed: ${streamed}`;
 }
 
-test("a value is caught in every encoding, split at any boundary", () => {
+test("a value is caught in every encoding, split at any boundary", async () => {
   const caught = fc.property(secret, fc.nat(2), (value, shift) => {
     const base64 = Buffer.from(`${"x".repeat(shift)}${value}!!`).toString("base64");
     const inPython = JSON.stringify(value).replace(
@@ -54,10 +54,10 @@ test("a value is caught in every encoding, split at any boundary", () => {
       expect(masked([value], text.subarray(0, cut), text.subarray(cut))).toBe(whole);
     }
   });
-  fc.assert(caught);
+  await fc.assert(caught);
 });
 
-test("a value is caught with any of its letters escaped too, and with those escapes escaped", () => {
+test("a value is caught with any of its letters escaped too, and with those escapes escaped", async () => {
   const hex = (code) => code.toString(16).padStart(2, "0");
   const escapes = [
     (code) => `%${hex(code).toUpperCase()}`,
@@ -81,7 +81,7 @@ test("a value is caught with any of its letters escaped too, and with those esca
     const written = outer(text.replace(/./g, (char, at) => ((which >> at) & 1 ? write(char.charCodeAt(0)) : char)));
     expect(masked([text], written.slice(0, cut), written.slice(cut)), written).toMatch(/^"?\[masked\]"?$/);
   });
-  fc.assert(caught, { numRuns: 1000 });
+  await fc.assert(caught, { numRuns: 1000 });
 });
 
 test("the quick test of a start passes over no place where a close reading finds a value", () => {
@@ -143,7 +143,7 @@ test("every split of one value in two is caught", () => {
   }
 });
 
-test("output is held back only while it can be the start of a value", () => {
+test("output is held back only while it can be the start of a value", async () => {
   const value = "secret-0123456789";
   const harmless = fc.string({ unit: fc.constantFrom(...Array.from("secrt-07 \n{}")), maxLength: 12 });
   const prompt = fc.property(harmless, fc.nat(value.length - 1), (text, length) => {
@@ -151,7 +151,7 @@ test("output is held back only while it can be the start of a value", () => {
     expect(masker.push(Buffer.from(`${text}\n${value.slice(0, length)}`)).toString()).toBe(`${text}\n`);
     expect(masker.push(Buffer.from("!")).toString()).toBe(`${value.slice(0, length)}!`);
   });
-  fc.assert(prompt);
+  await fc.assert(prompt);
 });
 
 test("values that overlap are masked whole, and other bytes pass unchanged", () => {
@@ -241,7 +241,7 @@ test("a value that begins a longer one takes no quote with it", () => {
   expect(masked(["hunter22", "hunter22\nlogin: a"], '{"a":"hunter22","b":1}')).toBe(`{"a":"${MASK}","b":1}`);
 });
 
-test("a pointer finds what JSON.parse does", () => {
+test("a pointer finds what JSON.parse does", async () => {
   const key = fc.constantFrom("a", "é", "~/", '"', "0", "");
   const same = fc.property(
     fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.dictionary(key, fc.jsonValue()))),
@@ -258,7 +258,7 @@ test("a pointer finds what JSON.parse does", () => {
       expect(pointedAt(Buffer.from(text), pointer).map((found) => found.value)).toEqual(wanted);
     },
   );
-  fc.assert(same, { numRuns: 2000 });
+  await fc.assert(same, { numRuns: 2000 });
 });
 
 test("a short or a public value is left alone inside another word", () => {

@@ -1,10 +1,9 @@
-import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
 import { World } from "./support/world.js";
 
 const ROOT = join(import.meta.dirname, "..");
-const COMPILED = `program.cjs.${process.version}-${process.platform}-${process.arch}`;
 const readJson = (...path) => JSON.parse(readFileSync(join(...path), "utf8"));
 const { name, version, description } = readJson(ROOT, "package.json");
 
@@ -24,10 +23,9 @@ test("the packed tarball installs offline, holds only what it should, and serves
   expect(files.sort((a, b) => a.localeCompare(b))).toEqual([
     "dist",
     "dist/program.cjs",
-    `dist/${COMPILED}`,
     "dist/qr.cjs",
     "dist/THIRD-PARTY-NOTICES.txt",
-    ...["tldts", "toml", "unix-pass-mcp", "words", "yaml", "zxcvbn"].map((name) => `dist/${name}.cjs`),
+    ...["tldts", "toml", "unix-pass-mcp", "words", "zxcvbn"].map((name) => `dist/${name}.cjs`),
     "LICENSE",
     "package.json",
   ]);
@@ -47,26 +45,14 @@ test("the packed tarball installs offline, holds only what it should, and serves
   expect((await ok("check_store", { confirm_decrypt_all: true })).findings).toMatchObject([{ kind: "weak" }]);
 });
 
-test("Node takes the compiled program, and the program also runs where it does not", () => {
+test("an older Node is refused, with what to do", () => {
   const world = new World();
-  const dist = world.path("dist");
-  cpSync(join(ROOT, "dist"), dist, { recursive: true });
-  const check = `const read = require("node:fs").readFileSync;
-    new vm.Script(read("${dist}/program.cjs", "latin1"), { cachedData: read("${dist}/${COMPILED}").subarray(32) }).cachedDataRejected`;
-  expect(world.run(process.execPath, ["-p", check]).toString()).toBe("false\n");
-  const start = (...flags) => world.run(process.execPath, [...flags, `${dist}/${name}.cjs`, "--version"]).toString();
-  expect(start("--no-opt")).toBe(`${version}\n`);
-  const [text, code] = ["program.cjs", COMPILED].map((file) => readFileSync(join(dist, file)));
-  writeFileSync(
-    join(dist, "program.cjs"),
-    text.toString().replaceAll(`"${version}"`, `"${version.replace(/\d/g, "x")}"`),
-  );
-  expect(start()).toBe("x.x.x\n");
-  writeFileSync(join(dist, "program.cjs"), text);
-  writeFileSync(join(dist, COMPILED), code.fill(0, 4096, 8192));
-  expect(start()).toBe(`${version}\n`);
-  rmSync(join(dist, COMPILED));
-  expect(start()).toBe(`${version}\n`);
+  const older = world.write("older.cjs", 'Object.defineProperty(process.versions, "node", { value: "24.1.0" });');
+  expect(world.cli(["--version"], { NODE_OPTIONS: `--require ${older}` })).toMatchObject({
+    status: 2,
+    stdout: "",
+    stderr: expect.stringMatching(/needs Node 26 or later, .* is Node 24\.1\.0/),
+  });
 });
 
 test("server.json agrees with package.json", () => {

@@ -1,5 +1,5 @@
 // Policy by itself: no store, no gpg.
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Policy } from "../src/policy/policy.ts";
 import { uncancellable } from "../src/system/call.ts";
@@ -78,7 +78,7 @@ test("an outline gives no value, however it is printed", async () => {
     expect(JSON.stringify([outline, outline.labels, outline.identifying("url")])).not.toContain(value);
     expect(outline.identifying("pin")).toBeUndefined();
   });
-  fc.assert(hides);
+  await fc.assert(hides);
 });
 
 test.each([
@@ -140,22 +140,16 @@ describe("changes", () => {
     const name = fc.array(part, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
     const glob = fc.tuple(name, fc.constantFrom("", "*", "/*")).map((parts) => parts.join(""));
     const globs = fc.array(glob, { minLength: 1, maxLength: 4 }).map(String);
-    const keeps = fc.asyncProperty(
-      fc.oneof(globs, fc.constant("*")),
-      globs,
-      name,
-      name,
-      async (scope, seals, from, to) => {
-        const policy = policyFor({ PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals });
-        const given = policy.permitChange("write");
-        const [copy, before, after] = await Promise.all([
-          outcome(() => given.check({ kind: "copy", from, name: to })),
-          outcome(() => permit(policy, "show", [from])),
-          outcome(() => permit(policy, "show", [to])),
-        ]);
-        expect(copy === "ok" && after === "ok" && before !== "ok").toBe(false);
-      },
-    );
+    const keeps = fc.property(fc.oneof(globs, fc.constant("*")), globs, name, name, async (scope, seals, from, to) => {
+      const policy = policyFor({ PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals });
+      const given = policy.permitChange("write");
+      const [copy, before, after] = await Promise.all([
+        outcome(() => given.check({ kind: "copy", from, name: to })),
+        outcome(() => permit(policy, "show", [from])),
+        outcome(() => permit(policy, "show", [to])),
+      ]);
+      expect(copy === "ok" && after === "ok" && before !== "ok").toBe(false);
+    });
     await fc.assert(keeps);
   });
 });

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { chmodSync, readFileSync, renameSync, symlinkSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { uncancellable } from "../src/system/call.ts";
 import { matchingLines } from "../src/system/grep.ts";
@@ -303,7 +303,7 @@ test("plain patterns, most of which need no process, match as in grep", () => {
   const world = new World({ key: null });
   const all = fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 }).concat("$)(", "$|a");
   const programs = new Programs(readSettings(world.env));
-  const alike = fc.asyncProperty(text(3), fc.boolean(), fc.boolean(), async (pattern, anyCase, isAscii) => {
+  const alike = fc.property(text(3), fc.boolean(), fc.boolean(), async (pattern, anyCase, isAscii) => {
     const lines = all.filter((line) => !isAscii || !/\P{ASCII}/u.test(line));
     const args = ["-an", ...(anyCase ? ["-i"] : []), "-e", pattern];
     const { stdout } = spawnSync("grep", args, {

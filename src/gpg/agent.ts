@@ -174,7 +174,7 @@ export class Agent {
         const hangUp = (): void => void socket.destroy();
         signal.addEventListener("abort", hangUp);
         socket.on("timeout", hangUp).on("error", hangUp);
-        socket.on("data", (chunk) => heard.push(chunk));
+        socket.on("data", (chunk: Buffer) => heard.push(chunk));
         socket.on("close", () => {
           signal.removeEventListener("abort", hangUp);
           resolve(heard.join(""));
