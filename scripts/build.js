@@ -8,12 +8,13 @@ const outfile = JSON.parse(readFileSync("package.json", "utf8")).bin["unix-pass-
 const withoutAjv = {
   name: "without-ajv",
   setup(bundler) {
-    bundler.onResolve({ filter: /^@modelcontextprotocol\/server\/_shims$/ }, ({ path }) => ({
+    bundler.onResolve({ filter: /^@modelcontextprotocol\/(client|server)\/_shims$/ }, ({ path }) => ({
       path,
       namespace: "shim",
     }));
     bundler.onLoad({ filter: /./, namespace: "shim" }, () => ({
-      contents: "export const process = globalThis.process; export class DefaultJsonSchemaValidator {}",
+      contents:
+        "export const process = globalThis.process, CORS_IS_POSSIBLE = false; export class DefaultJsonSchemaValidator {}",
     }));
   },
 };

@@ -239,21 +239,15 @@ test("allow needs a terminal, holds for one store and a while, and widens nothin
 
 test("an approval for one entry does not pass for another that is copied to its name", async () => {
   const world = new World({ entries });
-  const { ok, error } = await world.serve({ ...NO_SCOPE, ...WRITES });
-  await ok("cp", { src: "bank/x", dst: "web/early" });
-  world.cliInTerminal("unix-pass-mcp allow 'web/*'");
-  expect(await error("approval_required", "show", { name: "web/early" })).toContain("allow 'web/early,bank/x'");
-  await error("approval_required", "cp", { src: "bank/x", dst: "web/late" });
-  await ok("mv", { src: "web/a", dst: "web/b" });
-
   const asking = await world.serve({ ...NO_SCOPE, ...WRITES, ...world.person("ten minutes") });
-  await asking.ok("cp", { src: "bank/x", dst: "forum" });
+  world.plant("forum", "pw\n");
   await asking.ok("show", { name: "forum" });
-  expect(world.questions()).toEqual([expect.stringMatching(/"forum".*what was in "bank\/x"/)]);
   world.person("deny");
   await asking.ok("set_field", { name: "forum", field: "k", value: "v" });
   await asking.ok("show", { name: "forum" });
-  await ok("cp", { src: "bank/y", dst: "forum", force: true });
+  world.person("once");
+  await asking.ok("cp", { src: "bank/y", dst: "forum", force: true });
+  world.person("deny");
   await asking.error("not_approved", "show", { name: "forum" });
 });
 
@@ -345,8 +339,8 @@ describe("a change that gives a secret away", () => {
     expect((await open.ok("cp", { src: "bank/x", dst: "team/x" })).added_recipients).toHaveLength(1);
     await open.ok("generate", { name: "vault/long", length: 7 });
     await open.error("sealed", "cp", { src: "vault/long", dst: "web/long" });
+    await (await inProcess(world, WRITES)).ok("mv", { src: "team/x", dst: "mine" });
     const { ok, error } = await inProcess(world, { ...WRITES, ...NO_SCOPE });
-    await ok("mv", { src: "team/x", dst: "mine" });
     await ok("insert", { name: "team/new", password: "pw" });
     await error("approval_required", "set_field", { name: "team/hidden", field: "k", value: "v" });
     world.gpg(["--passphrase", "", "--quick-add-key", alice, "cv25519", "encr"]);

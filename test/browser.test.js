@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { SERVERS } from "../src/browser/servers.ts";
-import { COMMANDS, offlineBrowser, processesIn, serveBrowser } from "./support/browser.js";
+import { COMMANDS, offlineBrowser, processesIn, profileOf, serveBrowser } from "./support/browser.js";
 import { encodings } from "./support/destination.js";
-import { escaped, form, PASSWORD, shop, showsSecret, site } from "./support/shop.js";
+import { escaped, form, PASSWORD, sentBy, shop, showsSecret, site } from "./support/shop.js";
 import { SEED, URI, World } from "./support/world.js";
 
 const SECRET = `s3cr&t'"<Pw>\\ 9é`;
@@ -20,8 +20,6 @@ const leaks = (text, secrets) =>
     .filter((each) => text.includes(each));
 const recentCodes = (world) =>
   world.run("oathtool", ["--totp", "-b", "-w", "1", "-N", "30 seconds ago", SEED]).toString().split("\n");
-const sentBy = ({ requests }) =>
-  requests.flatMap(({ body }) => (body ? Object.fromEntries(new URLSearchParams(body)) : []));
 
 describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
   test("an account's whole life passes with no secret in any result or file", { timeout: 180_000 }, async () => {
@@ -46,7 +44,12 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
     const signIn = async () => {
       await go(at("shop", "/in"));
       expect((await ok("fill_login", here)).filled).toEqual(["username"]);
-      expect(await ok("fill_login", here)).toEqual({ name, username: "ann@example.test", filled: ["current"] });
+      expect(await ok("fill_login", here)).toEqual({
+        name,
+        username: "ann@example.test",
+        filled: ["current"],
+        submitted: true,
+      });
     };
 
     await go(at("shop", "/join"));
@@ -145,7 +148,9 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
     await (kind === "playwright" ? client.close() : process.kill(pid, "SIGKILL"));
     await expect.poll(processes, { timeout: 20_000 }).toEqual([]);
     if (kind === "playwright")
-      expect(readdirSync(world.path("work")).filter((name) => /^pass-|profile/.test(name))).toEqual([]);
+      expect(readdirSync(world.path("work")).filter((name) => /profile/.test(name))).toEqual([]);
+    expect(readdirSync(world.path(".local/state/unix-pass-mcp/browser"))).toEqual([]);
+    expect(existsSync(profileOf(world))).toBe(false);
   });
 });
 
@@ -181,7 +186,9 @@ test("awkward forms are filled", { timeout: 120_000 }, async () => {
     "/two": form("/", `<input name=other>${PASSWORD}`) + form("/", USER.replace(">", " autofocus>") + PASSWORD),
     "/formless": `<input id=u><input id=p type=password><div role=button onclick="${post("{ user: u.value, password: p.value }")}">Log in</div>`,
   };
-  const key = SEED.toLowerCase()
+  const otherSeed = "MFRGGZDFMZTWQ2LKNNWG23TPOBYXE43U";
+  const key = otherSeed
+    .toLowerCase()
     .match(/.{4}/g)
     .map((group) => `<b>${group}</b>`)
     .join(" ");
@@ -217,8 +224,8 @@ test("awkward forms are filled", { timeout: 120_000 }, async () => {
   await go(pages.at("shop", "/key"));
   await ok("save_from_page", { ...here, name: "other/x", kind: "otp" });
   expect([world.show("other/x"), await look()]).toEqual([
-    expect.stringContaining(SEED),
-    expect.not.stringContaining("gezd"),
+    expect.stringContaining(otherSeed),
+    expect.not.stringContaining("mfrg"),
   ]);
 });
 
@@ -304,7 +311,7 @@ test("secrets are saved as pages really show them, and nothing is saved for a fo
   };
   const pages = await site((path) => (path === "/slow" ? sleep(600) : (others[path] ?? cases[path.slice(1)]?.[1])));
   const world = new World({ entries: { "shop.localhost/ann": "password\n" } });
-  const { ok, error, go, look } = await serveBrowser(world, "playwright");
+  const { ok, error, go, look } = await serveBrowser(world, "playwright", world.person("once"));
   const host = "shop.localhost";
   for (const [index, [kind, , saved]] of cases.entries()) {
     const name = kind === "token" ? "api/new" : "shop.localhost/ann";

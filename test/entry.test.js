@@ -204,10 +204,10 @@ describe("edits", () => {
   });
 });
 
-test("globs match as the shell's case does", () => {
+test("globs match as the shell's case does", async () => {
   const piece = fc.constantFrom("a", "b", "/", ".", "*", "*", "?", "[ab]", "[!a]", "[a-c]", "1", "[]a]");
   const name = fc.string({ unit: fc.constantFrom("a", "b", "/", ".", "1", "]"), maxLength: 5 });
-  const pairs = fc.sample(fc.tuple(fc.string({ unit: piece, minLength: 1, maxLength: 5 }), name), 3000);
+  const pairs = await fc.sample(fc.tuple(fc.string({ unit: piece, minLength: 1, maxLength: 5 }), name), 3000);
   const script = pairs.map(([glob, text]) => `case '${text}' in ${glob}) echo true;; *) echo false;; esac`).join("\n");
   const actual = pairs.map(([glob, text]) => `${new GlobList(glob, { restricts: false }).matches(text)}`);
   expect(actual).toEqual(execFileSync("bash", { input: script }).toString().trim().split("\n"));

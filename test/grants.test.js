@@ -183,7 +183,7 @@ test("files and an env file reach a command, and what it prints of them is maske
   );
   const { world, ok, call, pid } = await granted(null, () => shell("c", script, more) + hanging);
   expect((await ok("run_command", { grant: "c" })).stdout).toBe(
-    '-rw-------\nlog: [masked]\nlog: [masked]\n{"ok":true} happy [masked] [masked] [masked]\n',
+    '-rw-------\nlog: [masked]\nlog: [masked]\n{"ok":true} happy [masked] [masked] app\n',
   );
   const path = () => world.read("path").trim();
   expect([existsSync(path()), path().startsWith("/dev/shm/")]).toEqual([false, process.platform === "linux"]);
@@ -273,23 +273,23 @@ describe("save", () => {
   test("saves exactly, from beside a masked value, and from no failure that holds the key", async () => {
     const answers = {
       "/ok": '{"app":{"id": 12345678901234567890},"id":98765432109876543210}',
-      "/cut": '{"app":"issued-key-1"}\n{"error":',
+      "/cut": '{"app":"issued-key-00001"}\n{"error":',
     };
     const { world, ok } = await granted(
       ({ url }, response) => response.writeHead(url === "/ok" ? 200 : 500).end(answers[url]),
       (url) =>
-        `[http.api]\nbase_url = "${url}"\nheaders = { User = "pass://api/token#login" }\n${shell("c", "echo TOKEN=issued-key-2; echo made issued-key-2 >&2")}`,
+        `[http.api]\nbase_url = "${url}"\nheaders = { User = "pass://api/token#login" }\n${shell("c", "echo TOKEN=issued-key-00002; echo made issued-key-00002 >&2")}`,
       WRITES,
     );
     const request = (path) => ok("http_request", { grant: "api", path, save: { from: "/app", to: `pass://${path}` } });
     expect([(await request("ok")).body, world.show("ok")]).toEqual([
-      '{"[masked]":"[saved]","id":98765432109876543210}',
+      '{"app":"[saved]","id":98765432109876543210}',
       '{"id":12345678901234567890}\n',
     ]);
     const failed = await request("cut");
     expect([failed.body, rescued(world, failed.warnings.join())]).toEqual([
       "",
-      expect.stringContaining("issued-key-1"),
+      expect.stringContaining("issued-key-00001"),
     ]);
     expect((await ok("run_command", { grant: "c", save: { from: "", to: "pass://env" } })).stderr).toBe(
       "made [saved]\n",
@@ -341,7 +341,7 @@ describe("save", () => {
   });
 
   test("a grant's own takes a key that holds its login and is set as a cookie, and shows none of it", async () => {
-    const key = "app.issued-4c1d";
+    const key = "app.issued-key-00004c1d";
     const { world, ok } = await granted(
       ({ url }, response) =>
         response
@@ -370,7 +370,7 @@ describe("save", () => {
       (_, response) => response.writeHead(answer[0], { revoked: former }).end(JSON.stringify(answer[1])),
       (url) => `[http.own]\nbase_url = "${url}"\nheaders = { User = "pass://api/token#login" }
         save = { from = "/key", to = "pass://key" }
-        ${shell("own-command", `echo issued-key-3; echo revoked ${former} >&2`, 'save = { from = "", to = "pass://key#old" }')}`,
+        ${shell("own-command", `echo issued-key-00003; echo revoked ${former} >&2`, 'save = { from = "", to = "pass://key#old" }')}`,
       WRITES,
     );
     world.plant("key", `${former}\nold: ${former}\n`);
@@ -378,7 +378,7 @@ describe("save", () => {
     for (answer of [
       [409, { error: `${former} is too young` }],
       [200, { key: former, days: 9 }],
-      [200, { key: "issued-key-2", previous: former }],
+      [200, { key: "issued-key-00002", previous: former }],
     ])
       results.push(await ok("http_request", { grant: "own" }));
     expect(results.map(({ headers, body }) => [headers.revoked, body])).toEqual([
@@ -387,15 +387,16 @@ describe("save", () => {
       ["[masked]", '{"key":"[saved]","previous":"[masked]"}'],
     ]);
     expect((await ok("run_command", { grant: "own-command" })).stderr).toBe("revoked [masked]\n");
-    expect(world.show("key")).toBe("issued-key-2\nold: issued-key-3\n");
+    expect(world.show("key")).toBe("issued-key-00002\nold: issued-key-00003\n");
   });
 
   /** A grant `own` that saves what the destination is told to answer. */
-  async function rotating(to, from, more = "") {
+  async function rotating(to, from, more = "", pattern = "") {
     let answer;
     const served = await granted(
       (_, response) => response.writeHead(answer.status).end(answer.body),
-      (url) => `[http.own]\nbase_url = "${url}"\nsave = { from = "${from}", to = "${to}" }\n${more}`,
+      (url) =>
+        `[http.own]\nbase_url = "${url}"\nsave = { from = "${from}", to = "${to}"${pattern && `, pattern = '${pattern}'`} }\n${more}`,
       WRITES,
     );
     const rotate = async (body, status = 200) => {
@@ -404,34 +405,44 @@ describe("save", () => {
     };
     return { ...served, rotate };
   }
+  const ANYTHING = "[^]+";
+  const PEM = "-----BEGIN [^]+-----END [A-Z ]+-----";
   const pem = (id) => `-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2Vw${id}BCIEIHq7\n-----END PRIVATE KEY-----\n`;
 
-  test("what an error or a hidden key looks like replaces no key, and is kept", async () => {
-    const { world, rotate } = await rotating("pass://key?body", "");
-    const junk = {
-      "working-key-0\n": ["null\n", "Done.\n", "0", "Unauthorized", "Bad credentials", '{"message":"denied"}', "{}"],
-      "working-key-1\n": ["********", "[REDACTED]", "sk-...12345678", "<b>Login</b>", "wait\rissued", "\x1b[1missued"],
-      "4821\n": ["error", "false"],
-      [pem(0)]: ["Error: expired\nRun login", '{\n  "error": "denied"\n}', pem(1).slice(0, 50)],
-      [pem(0) + pem(0).replaceAll("PRIVATE KEY", "CERTIFICATE")]: [pem(1)],
-      '{"ok":true,"key":"working-0"}\n': [
-        '{"ok":false,"error":"no"}',
-        '{"ok":1,"key":null}',
-        '{"ok":1,"key":"sk-...1"}',
-      ],
-    };
-    for (const [working, answers] of Object.entries(junk)) {
+  test.each([
+    [
+      "",
+      "working-key-0\n",
+      ["null\n", "Done.\n", "0", "Unauthorized", "Bad credentials", '{"message":"denied 4031"}', "{}"],
+    ],
+    [
+      "",
+      "working-key-1\n",
+      ["********", "[REDACTED]", "sk-live-...12345678", "<b>Login</b>", "wait\rissued", "\x1b[1missued"],
+    ],
+    ["[0-9]{4}", "4821\n", ["error", "false"]],
+    [PEM, pem(0), ["Error: expired\nRun login", '{\n  "error": "denied"\n}', pem(1).slice(0, 50)]],
+  ])(
+    "with the pattern %j, an error or a hidden key does not replace %j, and is kept",
+    async (pattern, working, answers) => {
+      const { world, rotate } = await rotating("pass://key?body", "", "", pattern);
       world.plant("key", working);
-      for (const answer of answers)
-        expect([rescued(world, await rotate(answer)), world.show("key")]).toEqual([
-          expect.stringContaining(answer),
-          working,
-        ]);
-    }
+      for (const answer of answers) {
+        expect(rescued(world, await rotate(answer))).toContain(answer);
+        expect(world.show("key")).toBe(working);
+      }
+    },
+  );
+
+  test("a key file is not rotated by a grant that has no pattern for it", async () => {
+    const { world, api, rotate } = await rotating("pass://key?body", "");
+    world.plant("key", pem(0));
+    expect(await rotate(pem(1))).toContain("`pattern`");
+    expect(api.requests).toEqual([]);
   });
 
   test.each(["", 'query = { old = "pass://key?body" }'])("a key file is rotated again and again (%s)", async (more) => {
-    const { world, rotate } = await rotating("pass://key?body", "/pem", more);
+    const { world, rotate } = await rotating("pass://key?body", "/pem", more, PEM);
     world.plant("key", pem(0));
     for (const id of [1, 2]) {
       const shown = await rotate(JSON.stringify({ id: `key-${id}`, pem: pem(id), revoked: pem(id - 1) }));
@@ -447,22 +458,22 @@ describe("save", () => {
     ["pass://key?body", "DB=pg://a:p%40ssword99@b/c\nKEY=first-key-1", "DB=pg://a:p%40ssword99@b/c\nKEY=other-key-2"],
     ["pass://other?body", pem(0), pem(1)],
   ])("at %s, after %j, %j is saved", async (to, old, next) => {
-    const { world, rotate } = await rotating(to, "", 'query = { old = "pass://key?body" }');
+    const { world, rotate } = await rotating(to, "", 'query = { old = "pass://key?body" }', ANYTHING);
     world.plant("key", `${old}\n`);
     expect(JSON.parse(await rotate(next)).body).toBe("[saved]");
   });
 
   test("a whole entry has its short password masked, and is not replaced if it cannot be read", async () => {
-    const { world, api, rotate } = await rotating("pass://key?body", "");
+    const { world, api, rotate } = await rotating("pass://key?body", "", "", ANYTHING);
     world.plant("key", "x7Kq2mZ\nlogin: me\n");
     expect(await rotate("not x7Kq2mZ", 409)).toContain("not [masked]");
     expect(await rotate("x7Kq2mZ\nlogin: me\n")).toContain("held already");
     world.plant("key", Buffer.from("x7Kq2mZ\nnote: caf\xe9\n", "latin1"));
-    expect([await rotate("issued-key-1"), api.requests.length]).toEqual([expect.stringContaining("not_text"), 2]);
+    expect([await rotate("issued-key-00001"), api.requests.length]).toEqual([expect.stringContaining("not_text"), 2]);
   });
 
   test("several lines replace no password, and the error says to name the body", async () => {
-    const { world, api, rotate } = await rotating("pass://key", "");
+    const { world, api, rotate } = await rotating("pass://key", "", "", ANYTHING);
     await rotate("ID=first-id-1\nKEY=first-key-1\n");
     expect(await rotate("not KEY=first-key-1", 409)).not.toContain("first-key");
     const refused = await rotate("ID=other-id-2\nKEY=other-key-2\n");
@@ -480,12 +491,12 @@ describe("save", () => {
       shell(
         name,
         `printf '${text}'`,
-        `env_file = "pass://app/env"\nsave = { from = "", to = "pass://${name === "same" ? "app/env?body" : "out"}" }`,
+        `env_file = "pass://app/env"\nsave = { from = "", to = "pass://${name === "same" ? "app/env?body" : "out"}", pattern = "${ANYTHING}" }`,
       );
-    const renewed = "KEY=issued-key-1\nDB=postgres://app:inner-password@db.test/app\n";
+    const renewed = "KEY=issued-key-00001\nDB=postgres://app:inner-password@db.test/app\n";
     const { world, ok, error } = await granted(
       () => {},
-      () => next("same", renewed) + next("other", "issued-key-2\nlogin: inner-password\n"),
+      () => next("same", renewed) + next("other", "issued-key-00002\nlogin: inner-password\n"),
       WRITES,
     );
     await error("invalid_argument", "run_command", { grant: "other" });
@@ -504,13 +515,13 @@ describe("save", () => {
       expect.not.stringMatching(/GEZD|JBSW/i),
       expect.stringContaining(seed),
     ]);
-    expect(await rotate('{"uri":"authentication required"}')).toContain("unlike");
+    expect(await rotate('{"uri":"authentication required"}')).toContain("`pattern`");
   });
 
   test("the log names no change where nothing was saved", async () => {
     const { world, rotate } = await rotating("pass://key", "");
     await rotate("no", 500);
-    await rotate("issued-key-1");
+    await rotate("issued-key-00001");
     const rows = world.cli(["log"]).stdout.split("\n");
     expect([500, 200].map((status) => rows.find((row) => row.includes(`=${status}`)).includes("changed=key"))).toEqual([
       false,
@@ -527,14 +538,14 @@ describe("save", () => {
   });
 
   test("stderr is kept unseen when the command is stopped before it prints the key", async () => {
-    const slow = shell("slow", "echo issued-key-1 >&2; sleep 9", "timeout_seconds = 1");
+    const slow = shell("slow", "echo issued-key-00001 >&2; sleep 9", "timeout_seconds = 1");
     const { world, ok } = await granted(
       () => {},
       () => slow,
       WRITES,
     );
     const { stderr, warnings } = await ok("run_command", { grant: "slow", save: { from: "", to: "pass://new" } });
-    expect([stderr, rescued(world, warnings.join())]).toEqual(["", "issued-key-1\n"]);
+    expect([stderr, rescued(world, warnings.join())]).toEqual(["", "issued-key-00001\n"]);
   });
 
   test("a grant's own rotates the key that it uses, and takes nothing from the model", async () => {
@@ -549,17 +560,17 @@ describe("save", () => {
     let issued = 0;
     const { world, ok } = await granted(
       ({ url }, response) => {
-        const body = `{"key":"issued-key-${++issued}"}`;
+        const body = `{"key":"issued-key-0000${++issued}"}`;
         setTimeout(() => response.writeHead(url === "/moved" ? 303 : 200).end(body), issued === 1 ? 200 : 0);
       },
       (
         url,
       ) => `[http.own]\nbase_url = "${url}"\nsave = { from = "/key", to = "pass://key" }\n[http.api]\nbase_url = "${url}"
-        ${shell("fail", "echo issued-key-9; echo got issued-key-9 >&2; exit 1")}`,
+        ${shell("fail", "echo issued-key-00009; echo got issued-key-00009 >&2; exit 1")}`,
       WRITES,
     );
     await Promise.all([1, 2].map(() => ok("http_request", { grant: "own" })));
-    expect(world.show("key")).toBe("issued-key-2\n");
+    expect(world.show("key")).toBe("issued-key-00002\n");
     const save = { from: "", to: "pass://new" };
     for (const result of [
       await ok("http_request", { grant: "api", path: "moved", save }),

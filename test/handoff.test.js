@@ -182,7 +182,7 @@ describe("run_command", () => {
     expect(leak.stdout).not.toMatch(/OTHER_SECRET|PASS_MCP|GNUPGHOME/);
     expect(await ok("run_command", { grant: "paths" })).toMatchObject({
       stdout: expect.stringContaining("8 /dev/stdin"),
-      stderr: "[masked]\n",
+      stderr: expect.stringMatching(/^\[masked\]$/m),
     });
     expect(await ok("run_command", { grant: "flood" })).toMatchObject({ exit_code: null, truncated: true });
     expect(await ok("run_command", { grant: "hang" })).toMatchObject({

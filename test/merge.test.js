@@ -1,7 +1,8 @@
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { mergeEntries } from "../src/entry/merge.ts";
 import { inProcess } from "./support/in-process.js";
-import { seeded } from "./support/random.js";
+import { seeded, TEST_SEED } from "./support/random.js";
 import { ALL_GATES, KEYS, SEED, World } from "./support/world.js";
 
 const PARTS = ["password", "login", "url", "seed", "notes"];
@@ -32,7 +33,10 @@ test("two edits merge part by part, and clash only where both changed one part",
     const rules = { prefer: pick([undefined, "local", "remote"]), isStrict: chance(30) };
     const clashes = (part) =>
       local[part] !== base[part] && remote[part] !== base[part] && (rules.isStrict || local[part] !== remote[part]);
-    const winner = (part) => (clashes(part) ? rules.prefer : remote[part] === base[part] ? "local" : "remote");
+    const winner = (part) => {
+      if (PARTS.some(clashes)) return rules.prefer;
+      return remote[part] === base[part] ? "local" : "remote";
+    };
     const texts = Object.entries({ base, local, remote }).map(([side, parts]) => [
       side,
       Buffer.from(written(parts, chance(15) ? "\r\n" : "\n")),
@@ -47,6 +51,61 @@ test("two edits merge part by part, and clash only where both changed one part",
         sortedLines(written(expected)),
       ]);
   }
+});
+
+test("a merge invents no line, keeps their order, and after a conflict is one side's whole entry", async () => {
+  const labels = ["login", "url", "question", "answer", "pin"];
+  const line = fc.oneof(
+    fc.tuple(fc.constantFrom(...labels), fc.nat(99)).map(([label, number]) => `${label}: v${number}`),
+    fc.nat(99).map((number) => `note ${number}`),
+  );
+  const step = fc.record({ kind: fc.constantFrom("password", "add", "drop", "replace", "swap"), at: fc.nat(), line });
+  const edited = (base, steps, side) => {
+    const lines = [...base];
+    for (const { kind, at, line: text } of steps) {
+      const index = 1 + (at % lines.length);
+      if (kind === "password") lines[0] = `${side}-password`;
+      else if (kind === "drop") lines.splice(index, 1);
+      else if (kind === "swap") lines.push(...lines.splice(index, 1));
+      else if (!lines.includes(text)) lines.splice(index, kind === "add" ? 0 : 1, text);
+    }
+    return lines;
+  };
+  const steps = fc.array(step, { maxLength: 3 });
+  const outcomes = new Set();
+  const holds = fc.property(fc.uniqueArray(line, { maxLength: 6 }), steps, steps, (rest, ours, theirs) => {
+    const base = ["password", ...rest];
+    const sides = { local: edited(base, ours, "local"), remote: edited(base, theirs, "remote") };
+    const bytes = (lines) => Buffer.from(`${lines.join("\n")}\n`);
+    const merge = (prefer) =>
+      mergeEntries(
+        { base: bytes(base), local: bytes(sides.local), remote: bytes(sides.remote) },
+        { prefer, isStrict: false },
+      );
+    const merged = merge()?.toString().trimEnd().split("\n");
+    outcomes.add(merged ? "merged" : "conflict");
+    for (const [side, lines] of Object.entries(sides)) {
+      if (!merged) expect(merge(side)).toEqual(bytes(lines));
+      else if (String(lines) !== String(base))
+        expect(merged.filter((each) => lines.includes(each))).toEqual(lines.filter((each) => merged.includes(each)));
+    }
+    expect([...sides.local, ...sides.remote]).toEqual(expect.arrayContaining(merged ?? []));
+  });
+  await fc.assert(holds, { seed: TEST_SEED, numRuns: 5000 });
+  expect(outcomes.size).toBe(2);
+});
+
+test("an entry with a repeated field that both sides changed is a conflict", () => {
+  const entry = (password, city) =>
+    Buffer.from(`${password}\nquestion: pet\nanswer: rex\nquestion: city\nanswer: ${city}\n`);
+  const versions = { base: entry("pw", "oslo"), local: entry("new", "oslo"), remote: entry("pw", "rome") };
+  expect(mergeEntries(versions, { isStrict: false })).toBeUndefined();
+});
+
+test("prefer pairs no login with the other side's password", () => {
+  const versions = { base: "pw\nlogin: ann\n", local: "beas\nlogin: bea\n", remote: "anns\nlogin: ann\n" };
+  const bytes = Object.fromEntries(Object.entries(versions).map(([side, text]) => [side, Buffer.from(text)]));
+  expect(mergeEntries(bytes, { prefer: "remote", isStrict: false }).toString()).toBe(versions.remote);
 });
 
 async function twoClones(entries, env = {}) {
@@ -73,7 +132,11 @@ test("two clones that edit at random end equal, and lose only what a prefer chos
     if (prefer) await side.server.error("conflict", "git_pull", { rebase: true });
     await side.server.ok("git_pull", { rebase: true, prefer });
     for (const slot of clashes) losers.push([slot, (prefer === "local" ? remote : side.slots)[slot]]);
-    for (const slot of other) if (prefer !== "local" || !clashes.includes(slot)) side.slots[slot] = remote[slot];
+    // A clash takes the whole entry from the preferred side.
+    const isContested = (slot) => clashes.some((clash) => clash.split(" ")[0] === slot.split(" ")[0]);
+    for (const slot of new Set([...own, ...other])) {
+      if (isContested(slot) ? prefer === "remote" : other.includes(slot)) side.slots[slot] = remote[slot];
+    }
     await side.server.ok("git_push");
     [remote, side.seen] = [{ ...side.slots }, { ...side.slots }];
   };
@@ -85,7 +148,7 @@ test("two clones that edit at random end equal, and lose only what a prefer chos
   }
   for (const side of [...sides, sides[0]]) await sync(side);
   expect([world.files(), world.git("status", "--porcelain")]).toEqual([phone.files(), ""]);
-  for (const [slot, value] of Object.entries(remote)) {
+  for (const [slot, value] of Object.entries(remote).filter(([, each]) => each)) {
     const [name, part] = slot.split(" ");
     expect(`password: ${world.show(name)}`).toContain(`${part}: ${value}\n`);
   }
@@ -114,7 +177,7 @@ test("an edit follows a re-encryption, and clashes with a move or a removal", as
   ])
     phone.pass(args);
   for (const name of world.names()) await ours.ok("set_field", { name, field: "k", value: "v" });
-  expect(await ours.error("conflict", "git_pull", { rebase: true })).toMatch(/of "gone", "moved",/);
+  expect(await ours.error("conflict", "git_pull", { rebase: true })).toMatch(/to "gone", "moved" cannot/);
   const before = world.files();
   await ours.ok("git_pull", { rebase: true, prefer: "remote" });
   expect(world.names().map((name) => [name, world.show(name), world.recipientsOf(name)])).toEqual([
@@ -157,4 +220,36 @@ test("commits that a forced push dropped are kept, with a warning", async () => 
   phone.git("push", "--force");
   expect((await ours.ok("git_pull", { rebase: true })).warnings.join()).toContain("forced push");
   expect(world.names()).toEqual(["other", "pushed", "x"]);
+});
+
+test("preferring a rotation to a move warns of the moved entry, which has the dead password", async () => {
+  const { phone, ours } = await twoClones({ x: "old\n" });
+  phone.pass(["mv", "x", "moved"]);
+  phone.pass(["git", "push"]);
+  await ours.ok("generate", { name: "x", in_place: true });
+  expect((await ours.ok("git_pull", { rebase: true, prefer: "local" })).warnings.join()).toContain(
+    'moved it to "moved"',
+  );
+});
+
+test("a pull of an unrelated history says so", async () => {
+  const { phone, ours } = await twoClones({ x: "old\n" });
+  phone.git("checkout", "--orphan", "other");
+  phone.git("commit", "-m", "Begin anew");
+  phone.git("push", "--force", "origin", "other:main");
+  expect(await ours.error("git_error", "git_pull", { rebase: true })).toContain("unrelated histories");
+});
+
+test("a pull works again after the disk was full as its branch moved", async () => {
+  const { world, phone, ours } = await twoClones({ x: "old\n" });
+  phone.pass(["insert", "-m", "-f", "x"], "new\n");
+  phone.pass(["git", "push"]);
+  world.wrap("git", 'case "$*" in *update-ref*|*" reset "*) test -f "$HOME/full" && exit 128;; esac');
+  world.write("full", "");
+  await ours.error("git_error", "git_pull");
+  expect(world.show("x")).toBe("old\n");
+  world.run("rm", ["full"]);
+  await ours.ok("git_pull");
+  expect(world.show("x")).toBe("new\n");
+  expect(world.git("status", "--porcelain")).toBe("");
 });

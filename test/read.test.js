@@ -297,11 +297,11 @@ test("store_info describes the store without decrypting or leaking a remote's to
   expect(world.privateKeyOperations()).toBe(0);
 });
 
-test("plain patterns, most of which need no process, match as in grep", () => {
+test("plain patterns, most of which need no process, match as in grep", async () => {
   const text = (maxLength) =>
     fc.string({ unit: fc.constantFrom(...Array.from("aAiıéÉ🔑.^$+?(){}|]-/1 \r")), maxLength });
   const world = new World({ key: null });
-  const all = fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 }).concat("$)(", "$|a");
+  const all = (await fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 })).concat("$)(", "$|a");
   const programs = new Programs(readSettings(world.env));
   const alike = fc.property(text(3), fc.boolean(), fc.boolean(), async (pattern, anyCase, isAscii) => {
     const lines = all.filter((line) => !isAscii || !/\P{ASCII}/u.test(line));

@@ -1,84 +1,87 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
 import pLimit from "p-limit";
-import { Secrets } from "../handoff/mask.ts";
 import { type Call, inQueue } from "../system/call.ts";
-import { hasCode, invalid, PassError, toPassError } from "../system/errors.ts";
-import type { Environment } from "../system/settings.ts";
+import { PassError, toPassError } from "../system/errors.ts";
+import { PrivateFolder } from "../system/private-folder.ts";
+import type { Settings } from "../system/settings.ts";
 import type { Vault } from "../vault/vault.ts";
-import { fillCode, fillLogin, type Job } from "./fill.ts";
-import type { CodeRequest, LoginFilled, LoginRequest, Saved, SaveRequest } from "./messages.ts";
+import type { Doors } from "./chromium.ts";
+import { Downloads } from "./doors/downloads.ts";
+import { BrowserFiles, checkFilesFolder } from "./doors/files.ts";
+import { fillCode, fillLogin } from "./fill.ts";
+import { describeArgument, Forwarding } from "./forwarding.ts";
+import { findTab, type Job } from "./job.ts";
+import type { Launch } from "./launch.ts";
+import type { CodeFilled, CodeRequest, LoginFilled, LoginRequest, Saved, SaveRequest } from "./messages.ts";
 import { Relay } from "./relay.ts";
-import { saveFromPage } from "./save.ts";
-import { scrub } from "./scrub.ts";
-import { type Host, type Listing, ServerProcess } from "./server-process.ts";
-import type { Launch } from "./servers.ts";
-import { allTabs, tabsAt } from "./tab.ts";
+import { PageSaver } from "./save.ts";
+import { BrowserSecrets } from "./secrets.ts";
+import { ServerProcess } from "./server-process.ts";
+import type { ServedTool } from "./servers.ts";
+import { Tab } from "./tab.ts";
 
-/** These give nothing of a page but text, which is masked, and reach none of its fields. */
-const LOOKS_ONLY = /navigate|snapshot|console|_requests|_dialog|_tabs|close|(list|new|select)_page/;
-
-/** Anything but a web address could run a script, or open a file or the browser's own pages. */
-function checkAddress(url: unknown): void {
-  if (url === undefined) return;
-  const isWeb =
-    typeof url === "string" &&
-    (!URL.canParse(url) ? /^[\w[]/.test(url) : /^(https?:|about:blank$|[\w.-]+:\d+(\/|$))/i.test(url));
-  if (!isWeb) throw invalid("Only http and https addresses can be opened here.");
+/** Whether a target is a selector, which can test a page's text, and not the name of an element in a snapshot. */
+function hasSelector(args: unknown): boolean {
+  return /"(target|startTarget|endTarget)":"(?!(f\d+)?e\d+")/.test(JSON.stringify(args));
 }
 
-/** The browser's MCP server behind our relay, and the three things that only we do in its browser. */
+/** The browser's MCP server behind our relay, and the things that only we do in its browser. */
 export class Browser {
-  private readonly secrets = new Secrets();
+  /** The server's working folder, which also holds the relay's socket and every file on its way in or out. */
+  private readonly workspace: PrivateFolder;
+  private readonly doors: Doors;
   private readonly relay: Relay;
+  private readonly saver: PageSaver;
   /** One call at a time, so that none of the server's runs while a field holds a secret. */
-  private readonly inTurn = pLimit(1);
+  private readonly oneAtATime = pLimit(1);
   private process: ServerProcess | undefined;
-  private hasSaved = false;
 
+  /** Throws if the agent's folder is unsafe. */
   constructor(
     private readonly launch: Launch,
     private readonly vault: Vault,
-    private readonly env: Environment,
+    private readonly settings: Settings,
   ) {
-    this.relay = new Relay(launch.browser, env, this.secrets);
+    const folder = checkFilesFolder(settings);
+    this.workspace = new PrivateFolder(join(settings.stateDir, "browser"));
+    // With this, npx looks no further up for a project's packages and settings.
+    writeFileSync(join(this.workspace.path, "package.json"), "{}");
+    const secrets = new BrowserSecrets();
+    const files = new BrowserFiles(folder, settings.home, this.workspace);
+    this.doors = { secrets, files, downloads: new Downloads(this.workspace.subfolder("downloads"), files, secrets) };
+    this.relay = new Relay(launch.browser, settings.env, this.workspace.path, this.doors);
+    this.saver = new PageSaver(this.doors.downloads);
     this.server();
   }
 
-  serves(tool: string): boolean {
-    return Object.hasOwn(this.launch.server.tools, tool);
+  /** Undefined if the server's tool of that name is not served. */
+  servedTool(name: string): ServedTool | undefined {
+    const { tools } = this.launch.server;
+    return Object.hasOwn(tools, name) ? tools[name] : undefined;
   }
 
   /** The server's tools that are served, without the arguments that are not. */
-  async listTools(): Promise<Listing[]> {
-    return (await this.server().tools)
-      .filter(({ name }) => this.serves(name))
-      .map((tool) => {
-        const kept = Object.entries(tool.inputSchema.properties ?? {}).filter(([key]) =>
-          this.argumentsOf(tool.name).includes(key),
-        );
-        return { ...tool, inputSchema: { ...tool.inputSchema, properties: Object.fromEntries(kept) } };
-      });
+  async listTools(): Promise<Tool[]> {
+    return (await this.server().tools).flatMap((tool) => {
+      const served = this.servedTool(tool.name);
+      if (!served) return [];
+      const properties = Object.entries(tool.inputSchema.properties ?? {})
+        .filter(([key]) => served.arguments.includes(key))
+        .map(([key, schema]) => [key, describeArgument(key, schema, this.doors.files.folder)]);
+      return { ...tool, inputSchema: { ...tool.inputSchema, properties: Object.fromEntries(properties) } };
+    });
   }
 
-  /** Calls one of the server's tools. After a saving its result is masked again, for what it got before the secret was known. */
-  async forward(tool: string, args: Record<string, unknown>, call: Call, roots: Host["roots"]): Promise<object> {
-    const known = this.argumentsOf(tool);
-    if (!Object.keys(args).every((key) => known.includes(key)))
-      throw invalid("There is an unknown argument.", `${tool} takes: ${known.join(", ") || "none"}.`);
-    checkAddress(args.url);
-    return inQueue(this.inTurn, call, async () => {
-      if (!this.secrets.isEmpty && (!LOOKS_ONLY.test(tool) || args.target)) await this.scrubAll();
-      this.relay.failure = undefined;
-      const result = await this.server()
-        .call(tool, args, { ...call, roots })
-        .catch((error: unknown) => {
-          const { code, message } = toPassError(error);
-          throw new PassError(code, this.secrets.mask(message));
-        });
-      if (this.relay.failure)
-        throw new PassError("pass_error", this.relay.failure, "Ask the user to run `unix-pass-mcp doctor`.");
-      const mask = (key: string, value: unknown): unknown =>
-        typeof value === "string" && key !== "data" ? this.secrets.mask(value) : value;
-      return this.hasSaved ? JSON.parse(JSON.stringify(result, mask)) : result;
+  /** Calls one of the server's tools. */
+  forward(name: string, tool: ServedTool, given: Record<string, unknown>, call: Call): Promise<CallToolResult> {
+    return inQueue(this.oneAtATime, call, async () => {
+      using forwarding = new Forwarding(this.doors, this.workspace.path, call.record);
+      const args = await forwarding.argumentsFor(name, tool, given);
+      const result = await this.callServer(name, tool, args, call);
+      if (tool.watchesPage || hasSelector(args)) await this.checkNothingAppeared();
+      return forwarding.resultFrom(this.maskedAgain(result));
     });
   }
 
@@ -87,68 +90,83 @@ export class Browser {
     return this.onTab(request.site, call, (job) => fillLogin(job, request));
   }
 
-  fillCode(request: CodeRequest, call: Call): Promise<{ name: string }> {
+  fillCode(request: CodeRequest, call: Call): Promise<CodeFilled> {
     return this.onTab(request.site, call, (job) => fillCode(job, request));
   }
 
   saveFromPage(request: SaveRequest, call: Call): Promise<Saved> {
-    this.hasSaved = true;
-    return this.onTab(request.site, call, (job) => saveFromPage(job, request));
-  }
-
-  noteRootsChanged(): void {
-    this.process?.noteRootsChanged();
+    return this.onTab(request.site, call, (job) => this.saver.save(job, request));
   }
 
   async close(): Promise<void> {
     await this.process?.stop();
     this.relay.close();
-  }
-
-  private argumentsOf(tool: string): string[] {
-    return this.launch.server.tools[tool]!.split(" ").filter(Boolean);
+    this.workspace[Symbol.dispose]();
   }
 
   /** Starts it anew if it has ended. */
   private server(): ServerProcess {
     if (this.process) return this.process;
-    this.process = new ServerProcess([...this.launch.command, `--executable-path=${this.relay.executable}`], this.env);
+    const { command, server } = this.launch;
+    const flags = [...server.confinedTo(this.workspace.path), `--executable-path=${this.relay.executable}`];
+    this.process = new ServerProcess([...command, ...flags], this.settings.env, this.workspace.path);
     void this.process.ended.then(() => (this.process = undefined));
     return this.process;
   }
 
-  /** A page that changes under the scrubbing is scrubbed again. If that keeps failing, so does the call. */
-  private async scrubAll(attempt = 1): Promise<void> {
+  private async callServer(
+    name: string,
+    tool: ServedTool,
+    args: Record<string, unknown>,
+    call: Call,
+  ): Promise<CallToolResult> {
+    const { secrets } = this.doors;
+    for (const chromium of this.relay.browsers) chromium.beginCall({ scrubsPages: !tool.leavesPageAlone });
+    this.relay.failure = undefined;
     try {
-      await Promise.all(
-        (await allTabs(this.relay.browsers)).map((tab) =>
-          tab
-            .attached(() => scrub(tab, this.secrets))
-            .catch((error: unknown) => {
-              throw toPassError(error).about(
-                `The tab at ${new URL(tab.target.url).host} could not be checked for secrets.`,
-              );
-            }),
-        ),
-      );
+      const result = await this.server().call(name, args, call);
+      if (!this.relay.failure) return result;
+      throw new PassError("pass_error", this.relay.failure, "Ask the user to run `unix-pass-mcp doctor`.");
     } catch (error) {
-      if (!hasCode(error, "no_page") || attempt === 3) throw error;
-      await this.scrubAll(attempt + 1);
+      call.signal.throwIfAborted();
+      const { code, message } = toPassError(error);
+      throw new PassError(code, secrets.all.mask(message));
+    } finally {
+      for (const { calledTab } of this.relay.browsers)
+        call.record.origin ??= secrets.loggableOrigin(calledTab?.address ?? "");
     }
   }
 
+  /** A secret that came into the page during the call may be in its picture, or have decided how it ended. */
+  private async checkNothingAppeared(): Promise<void> {
+    for (const chromium of this.relay.browsers) {
+      if (!chromium.calledTab || this.doors.secrets.all.isEmpty) continue;
+      // A tab that has closed, or waits at a dialog, cannot be asked.
+      await chromium.scrub(chromium.calledTab.id).catch(() => {});
+      if (!chromium.hasLateSecret) continue;
+      const cause =
+        "The call was made, but its result is withheld: the page showed a secret meanwhile, which is now hidden.";
+      throw new PassError("sealed", cause, "Look at the page again.");
+    }
+  }
+
+  /** The server may remember something, such as a title, that it got before we knew it for a secret. */
+  private maskedAgain(result: CallToolResult): CallToolResult {
+    const { all, savedDomains } = this.doors.secrets;
+    if (savedDomains.size === 0) return result;
+    return {
+      ...result,
+      content: result.content.map((item) => (item.type === "text" ? { ...item, text: all.mask(item.text) } : item)),
+    };
+  }
+
   private onTab<T>(site: string, call: Call, work: (job: Job) => Promise<T>): Promise<T> {
-    return inQueue(this.inTurn, call, async () => {
-      const [tab, ...others] = await tabsAt(this.relay.browsers, site);
-      if (others.length > 0)
-        throw new PassError(
-          "ambiguous",
-          "Several tabs are at that site.",
-          "Give the whole address of one, or close the others.",
-        );
-      return tab!.attached(() =>
-        work({ tab: tab!, secrets: this.secrets, vault: this.vault.reach("uses", call), call }),
-      );
+    return inQueue(this.oneAtATime, call, async () => {
+      const { chromium, id, address } = findTab(this.relay.browsers, site);
+      const { secrets } = this.doors;
+      call.record.origin = secrets.loggableOrigin(address);
+      using tab = await Tab.attach(chromium.devTools, id);
+      return await work({ chromium, tab, secrets, vault: this.vault.reach("uses", call), call });
     });
   }
 }

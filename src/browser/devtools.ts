@@ -1,112 +1,111 @@
+import { EventEmitter } from "node:events";
 import type { Writable } from "node:stream";
-import type { Secrets } from "../handoff/mask.ts";
+import type { ProtocolMapping } from "devtools-protocol/types/protocol-mapping.js";
 import { PassError } from "../system/errors.ts";
-import { Awaited, type Message } from "./wire.ts";
+
+type Commands = ProtocolMapping.Commands;
+type Events = ProtocolMapping.Events;
+export type Method = keyof Commands;
+export type ParamsOf<M extends Method> = NonNullable<Commands[M]["paramsType"][0]>;
+export type EventOf<Name extends keyof Events> = Events[Name][0];
+
+/** A command, an answer or an event of the DevTools protocol. On the pipe it is JSON, ended by a NUL. */
+export interface Message {
+  id?: number;
+  method?: string;
+  params?: object;
+  sessionId?: string | undefined;
+  result?: unknown;
+  error?: { code: number; message: string };
+}
 
 /** Far above the IDs that the browser's server will ever reach. */
 const FIRST_ID = 2e9;
 const ANSWER_MS = 5000;
-const SESSION = /"sessionId":"(\w+)"\}\0$/;
-/** A picture holds no text to mask, and is large. */
-const PICTURE = /^\{"id":\d+,"result":\{("base64Encoded":true,)?"data":"/;
-const CONSOLE = /^\{"method":"(Runtime\.(consoleAPICalled|exceptionThrown)|Log\.entryAdded)"/;
+
+export function encode(message: Message): string {
+  return `${JSON.stringify(message)}\0`;
+}
+
+export function decode(bytes: Buffer): Message {
+  return JSON.parse(bytes.toString("utf8", 0, bytes.length - 1));
+}
+
+/** The session that a message from the browser belongs to. Chromium writes it last, so the rest need not be parsed. */
+function sessionOf(bytes: Buffer): string | undefined {
+  return /"sessionId":"(\w+)"\}\0$/.exec(bytes.subarray(-64).toString())?.[1];
+}
 
 export function pageIsGone(): PassError {
   return new PassError("no_page", "The page has changed or closed, or its browser has.", "Look at it, and try again.");
 }
 
-/** One browser's DevTools pipe. Its server gets all but our own sessions, with every secret masked. */
+/** Our own client of one browser. It shares the pipe with the browser's server, but has sessions of its own. */
 export class DevTools {
-  readonly listeners = new Set<(event: Message) => void>();
-  private readonly awaited = new Awaited(FIRST_ID);
-  private readonly ownSessions = new Set<string | undefined>();
-  private root: Promise<string> | undefined;
-  private isAttaching = false;
-  private heldBack: Buffer[] | undefined;
+  /** Our session with the browser as a whole. Until it exists, nobody else may use the pipe. */
+  readonly browserSession: Promise<string>;
+  private readonly events = new EventEmitter().setMaxListeners(0);
+  private readonly sessions = new Set<string | undefined>([undefined]);
+  private readonly waiting = new Map<number, PromiseWithResolvers<unknown>>();
+  private lastId = FIRST_ID;
+  private isClosed = false;
 
-  constructor(
-    private readonly toBrowser: Writable,
-    private readonly toServer: Writable,
-    private readonly secrets: Secrets,
-  ) {}
-
-  /** With no session, it goes to the browser as a whole. The browser's own words are not passed on. */
-  async send<Result>(method: string, params: object = {}, session?: string): Promise<Result> {
-    return this.request(method, params, session ?? (await (this.root ??= this.attach())));
+  constructor(private readonly toBrowser: Writable) {
+    this.on("Target.attachedToTarget", ({ sessionId }) => this.sessions.add(sessionId));
+    // A browser may take long to start, so this has no time limit.
+    this.browserSession = this.request("Target.attachToBrowserTarget", {}, undefined).then((result) => {
+      const { sessionId } = result as { sessionId: string };
+      this.sessions.add(sessionId).delete(undefined);
+      return sessionId;
+    });
   }
 
-  /** Keeps the console's messages from the server until `work` has learnt the secret that they may hold. */
-  async holdingConsole<T>(work: () => Promise<T>): Promise<T> {
-    const held: Buffer[] = (this.heldBack = []);
+  /** With no session, it goes to the browser as a whole. Throws `no_page` or `timeout`, never the browser's own words. */
+  async send<M extends Method>(
+    method: M,
+    params: Commands[M]["paramsType"][0],
+    session?: string,
+  ): Promise<Commands[M]["returnType"]> {
+    const answer = this.request(method, params ?? {}, session ?? (await this.browserSession));
+    const late = Promise.withResolvers<never>();
+    const fix = "If it shows a dialog, handle that first.";
+    const timer = setTimeout(() => late.reject(new PassError("timeout", "The page does not answer.", fix)), ANSWER_MS);
     try {
-      return await work();
+      return (await Promise.race([answer, late.promise])) as Commands[M]["returnType"];
     } finally {
-      this.heldBack = undefined;
-      for (const message of held) this.pass(message);
+      clearTimeout(timer);
     }
   }
 
-  /** Most messages are passed on as the bytes that they came in. */
-  receive(bytes: Buffer): void {
-    const isOwn = this.ownSessions.has(
-      SESSION.exec(bytes.toString("latin1", Math.max(0, bytes.length - 64)))?.[1] ?? "",
-    );
-    if (!isOwn && !this.isAttaching) return this.pass(bytes);
-    const message: Message = JSON.parse(bytes.toString("utf8", 0, bytes.length - 1));
-    const { sessionId, targetInfo } = (message.params ?? {}) as { sessionId?: string; targetInfo?: { type: string } };
-    const isAttachment = message.method === "Target.attachedToTarget";
-    if (!isOwn && !(message.id! > FIRST_ID || (isAttachment && targetInfo?.type === "browser")))
-      return this.pass(bytes);
-    if (isAttachment) this.ownSessions.add(sessionId);
-    if (message.id === undefined) for (const listener of this.listeners) listener(message);
-    else this.awaited.settle(message);
+  /** Listens on all our sessions, until the result is disposed of. */
+  on<Name extends keyof Events>(name: Name, listener: (event: EventOf<Name>, session: string) => void): Disposable {
+    this.events.on(name, listener);
+    return { [Symbol.dispose]: () => void this.events.off(name, listener) };
+  }
+
+  /** Takes a message from the browser. False if it is for the browser's server. */
+  receive(bytes: Buffer): boolean {
+    // The answer to a command for a session that has ended names no session.
+    const isOwnAnswer = Number(/^\{"id":(\d+)/.exec(bytes.toString("latin1", 0, 20))?.[1]) > FIRST_ID;
+    if (!isOwnAnswer && !this.sessions.has(sessionOf(bytes))) return false;
+    const { id, method = "", params, sessionId, result, error } = decode(bytes);
+    if (id === undefined) this.events.emit(method, params, sessionId);
+    else if (error) this.waiting.get(id)?.reject(pageIsGone());
+    else this.waiting.get(id)?.resolve(result);
+    return true;
   }
 
   close(): void {
-    this.awaited.fail(pageIsGone());
+    this.isClosed = true;
+    for (const { reject } of this.waiting.values()) reject(pageIsGone());
   }
 
-  private async attach(): Promise<string> {
-    this.isAttaching = true;
-    const { sessionId } = await this.request<{ sessionId: string }>("Target.attachToBrowserTarget", {}, undefined);
-    this.ownSessions.add(sessionId);
-    this.isAttaching = false;
-    return sessionId;
-  }
-
-  private async request<Result>(method: string, params: object, sessionId: string | undefined): Promise<Result> {
-    const deadline = new AbortController();
-    const late = new PassError("timeout", "The page does not answer.", "If it shows a dialog, handle that first.");
-    const timer = setTimeout(() => deadline.abort(late), ANSWER_MS);
-    const send = (id: number): unknown =>
-      this.toBrowser.write(`${JSON.stringify({ id, method, params, sessionId })}\0`);
-    const { result, error } = await this.awaited.request(send, deadline.signal).finally(() => clearTimeout(timer));
-    if (error) throw pageIsGone();
-    return result as Result;
-  }
-
-  private pass(bytes: Buffer): void {
-    const head = bytes.toString("latin1", 0, 64);
-    if (this.heldBack && CONSOLE.test(head)) this.heldBack.push(bytes);
-    else this.toServer.write(this.secrets.isEmpty || PICTURE.test(head) ? bytes : this.masked(bytes));
-  }
-
-  /** String by string, so that the message stays JSON. Bodies in base64 are masked inside. */
-  private masked(bytes: Buffer): Buffer | string {
-    const { secrets } = this;
-    const start = bytes.toString("latin1", 0, 40);
-    // Only the network's messages, and answers that begin with a body, hold base64.
-    const mayHoldBase64 = /^\{"method":"(Network|Fetch)|"result":\{"(body|base64|postData|content)/.test(start);
-    if (
-      !(mayHoldBase64 && /"bytes":"|"base64Encoded":true/.test(bytes.toString("latin1"))) &&
-      !secrets.maskBytes(bytes)
-    )
-      return bytes;
-    function mask(this: { base64Encoded?: boolean }, key: string, value: unknown): unknown {
-      if (typeof value !== "string" || /^method$|Id$/.test(key)) return value;
-      if (key !== "bytes" && !this.base64Encoded) return secrets.mask(value);
-      return secrets.maskBytes(Buffer.from(value, "base64"))?.toString("base64") ?? value;
-    }
-    return `${JSON.stringify(JSON.parse(bytes.toString("utf8", 0, bytes.length - 1)), mask)}\0`;
+  private request(method: Method, params: object, sessionId: string | undefined): Promise<unknown> {
+    if (this.isClosed) return Promise.reject(pageIsGone());
+    const id = ++this.lastId;
+    const answer = Promise.withResolvers();
+    this.waiting.set(id, answer);
+    this.toBrowser.write(encode({ id, method, params, sessionId }));
+    return answer.promise.finally(() => this.waiting.delete(id));
   }
 }

@@ -23,14 +23,17 @@ export const LoginFilled = z.object({
   name: text,
   username: text.nullable(),
   filled: z.array(z.enum(["username", "current", "new", "code"])),
+  submitted: z.boolean(),
   change: text.optional(),
 });
+export const CodeFilled = z.object({ name: text, submitted: z.boolean() });
 export const CodeRequest = z.object({ site, name, submit });
 export const SaveRequest = z.object({
   site,
   name: text.describe("The site's entry, or for a token a new one"),
   kind: z.enum(["otp", "recovery_codes", "token"]),
   click: text.optional().describe("The name of the button that makes it appear. Do not press that yourself"),
+  label: text.optional().describe("If several values appear: the name of the one to save, or the text before it"),
 });
 export const Saved = z.object({ name: text, count: z.number(), change: text });
 
@@ -39,3 +42,4 @@ export type LoginFilled = z.infer<typeof LoginFilled>;
 export type CodeRequest = z.infer<typeof CodeRequest>;
 export type SaveRequest = z.infer<typeof SaveRequest>;
 export type Saved = z.infer<typeof Saved>;
+export type CodeFilled = z.infer<typeof CodeFilled>;

@@ -1,72 +1,73 @@
-// Picks a secret out of a page's text by its kind alone. A pattern from the model could read one out bit by bit.
+// Picks the secret to save among a page's candidates, by its kind and its label. A pattern from the model could read
+// one out bit by bit, so there is none.
 import { secretOf, toOtpUri } from "../entry/otp.ts";
-import { looksLikeSeed } from "../entry/seed.ts";
-import { groupBy } from "../system/memo.ts";
-import type { Content } from "./in-page/contents.ts";
+import { fold } from "../system/text.ts";
+import type { Candidate } from "./candidates.ts";
 import type { SaveRequest } from "./messages.ts";
 
-const KEY =
-  /(?<![\w-])(?:[A-Z2-7]{16,}|[a-z2-7]{16,}|(?:[A-Z2-7]{3,8}[ -])+[A-Z2-7]{2,8}|(?:[a-z2-7]{4}[ -]){3,}[a-z2-7]{2,4})(?![\w-])/g;
-const CODE = /^(?=.{6})[a-z\d]{3,}([ -][a-z\d]{3,})*$/i;
+const SECRET_LABEL = /secret|token|key|password|code/i;
+const PUBLIC_LABEL = /\b(id|identifier|public|publishable|name|fingerprint|url|uri)$/i;
 
-function isUri(text: string): boolean {
+function isSeed(value: string): boolean {
   try {
-    return /^otpauth:/i.test(text) && Boolean(toOtpUri(text));
+    return Boolean(toOtpUri(value));
   } catch {
     return false;
   }
 }
 
-/** A URI says more than a key, so it comes first. Then come the ways in which the same key is shown. */
-function seeds(contents: Content[]): string[] {
-  const uris = contents.flatMap(({ text }) => text.match(/otpauth:\/\/\S+/gi) ?? []).filter(isUri);
-  // Four short words in a row look like a key too, so one with no digit must stand by itself, in capitals.
-  const keys = contents.flatMap(({ text }) =>
-    (text.match(KEY) ?? []).filter(
-      (key) => looksLikeSeed(key) && (/\d/.test(key) || (key === text.trim() && key === key.toUpperCase())),
-    ),
-  );
-  const [first] = uris.length > 0 ? uris : keys;
-  const isOne = new Set((uris.length > 0 ? uris : keys).map(secretOf)).size === 1;
-  return isOne ? [...uris, ...keys].filter((each) => secretOf(each) === secretOf(first!)) : [];
+/** Every way in which the page shows its one seed. A URI says more than a key, so it comes first and decides. */
+function pickSeed(candidates: Candidate[]): Candidate[] {
+  const seeds = candidates.filter(({ value }) => isSeed(value));
+  const uris = seeds.filter(({ value }) => /^otpauth:/i.test(value));
+  const secrets = new Set((uris.length > 0 ? uris : seeds).map(({ value }) => secretOf(value)));
+  return secrets.size === 1
+    ? [...new Set([...uris, ...seeds])].filter(({ value }) => secrets.has(secretOf(value)))
+    : [];
 }
 
-/** The largest group of texts that have one shape, in elements of one kind. */
-function recoveryCodes(contents: Content[]): string[] {
-  const pieces = contents.flatMap(({ tag, text }) => {
-    const lines = text.split(/\s{2,}|[\n\t]|(?<!\S)\d{1,2}[.)]\s+/).map((line) => line.trim());
-    const codes = lines.flatMap((line) => [line, ...line.split(/[\s,]+/)]).filter((piece) => CODE.test(piece));
-    return codes.map((code) => ({ code, shape: `${tag} ${code.replace(/[a-z\d]/gi, "x")}` }));
-  });
-  const groups = [...groupBy(pieces, ({ shape }) => shape).values()].map((group) => [
-    ...new Set(group.map(({ code }) => code)),
-  ]);
-  const likely = groups.filter(
-    (codes) => codes.length >= 3 && codes.filter((code) => /[\d-]/.test(code)).length * 2 >= codes.length,
-  );
-  return likely.sort((a, b) => b.length - a.length)[0] ?? [];
+/** The only value, or the only one whose label says that it is a secret. */
+function pickSingle(candidates: Candidate[]): Candidate[] {
+  const possible = candidates.filter(({ label }) => !PUBLIC_LABEL.test(label));
+  const likely = possible.length === 1 ? possible : possible.filter(({ label }) => SECRET_LABEL.test(label));
+  return likely.length === 1 ? likely : [];
 }
 
-/** Pages also show the IDs of accounts and keys like this. */
-export function isUuid(text: string): boolean {
-  return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text);
+/** The one list of values that have the same shape, in elements of one kind, or else a single key. */
+function pickRecoveryCodes(candidates: Candidate[]): Candidate[] {
+  const byShape = Map.groupBy(candidates, ({ tag, value }) => `${tag} ${value.replace(/[a-z\d]/gi, "x")}`);
+  const [list, ...otherLists] = byShape.values().filter(({ length }) => length >= 3);
+  if (!list) return pickSingle(candidates);
+  return otherLists.length === 0 ? list : [];
 }
 
-/** The likeliest first. */
-function tokens(contents: Content[]): string[] {
-  const words = contents
-    .flatMap(({ text }) => text.split(/\s+/))
-    .map((word) => word.replace(/^([A-Za-z_]+=(?=[^=]))?["'(]?|[.,;"')]+$/g, ""));
-  const isRandom = (word: string): boolean =>
-    (/\d/.test(word) && /[a-z]/i.test(word)) || word.split(/[a-z][A-Z]/).length > 3;
-  const found = words.filter(
-    (word) => /^(?!\d{4}-\d\d-\d\d|\/|\w+:\/\/)[\w.~+/=:|-]{16,}$/.test(word) && isRandom(word),
-  );
-  return [...new Set(found)].sort((a, b) => Number(isUuid(a)) - Number(isUuid(b)) || b.length - a.length);
+/** The candidates under labels that tell them apart. Recovery codes belong together, so they share theirs. */
+export function byLabel(candidates: Candidate[], kind: SaveRequest["kind"]): Map<string, Candidate[]> {
+  const groups = Map.groupBy(candidates, ({ label }) => label);
+  if (kind === "recovery_codes") return groups;
+  const numbered = groups
+    .entries()
+    .flatMap(([label, group]) =>
+      group.map((each, index): [string, Candidate[]] => [group.length > 1 ? `${label} (${index + 1})` : label, [each]]),
+    );
+  return new Map(numbered);
 }
 
-export const RECOGNISERS: Record<SaveRequest["kind"], (contents: Content[]) => string[]> = {
-  otp: seeds,
-  recovery_codes: recoveryCodes,
-  token: tokens,
-};
+function pickByLabel(candidates: Candidate[], kind: SaveRequest["kind"], wanted: string): Candidate[] {
+  const plain = (label: string): string =>
+    fold(label)
+      .replace(/[\s:=.,]+/g, " ")
+      .trim();
+  const groups = [...byLabel(candidates, kind)];
+  const exact = groups.filter(([label]) => plain(label) === plain(wanted));
+  const [found, ...others] =
+    exact.length > 0 ? exact : groups.filter(([label]) => plain(label).includes(plain(wanted)));
+  return found && others.length === 0 ? found[1] : [];
+}
+
+/** Empty unless it is clear what to save. */
+export function pick(candidates: Candidate[], { kind, label }: Pick<SaveRequest, "kind" | "label">): Candidate[] {
+  if (kind === "otp") return pickSeed(label === undefined ? candidates : pickByLabel(candidates, kind, label));
+  if (label !== undefined) return pickByLabel(candidates, kind, label);
+  return kind === "token" ? pickSingle(candidates) : pickRecoveryCodes(candidates);
+}

@@ -1,142 +1,109 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Edit } from "../entry/edit.ts";
-import { secretOf } from "../entry/otp.ts";
+import { spellingsOfSeed } from "../entry/otp.ts";
+import { piecesOf } from "../handoff/pieces.ts";
 import { PassError } from "../system/errors.ts";
-import type { Job } from "./fill.ts";
-import { type Content, hasButton, press, readContents, removeContent, reveal, toGrey } from "./in-page/contents.ts";
+import { quoteSome } from "../system/text.ts";
+import type { Slot } from "../vault/slots.ts";
+import type { Candidate } from "./candidates.ts";
+import { domainAt } from "./doors/addresses.ts";
+import type { Downloads } from "./doors/downloads.ts";
 import { ownOrigin } from "./in-page/elements.ts";
+import type { Job } from "./job.ts";
 import type { Saved, SaveRequest } from "./messages.ts";
-import { isUuid, RECOGNISERS } from "./recognise.ts";
-import { scrub } from "./scrub.ts";
-import type { Frame } from "./tab.ts";
-import { Traffic } from "./traffic.ts";
+import { Observer } from "./observe.ts";
+import { byLabel, pick } from "./recognise.ts";
 
-type Placed = Content & { frame: Frame; index: number };
-
-/** How long to wait for a value: with no request open, and at most. */
-const APPEAR_MS = { idle: 5000, busy: 30_000 };
-const MAX_PICTURES = 5;
-
-/** Only frames of the page's own origin count, since another's could plant a value. */
-async function framesAt({ tab }: Job, origin: string): Promise<Frame[]> {
-  const frames = await tab.frames();
-  const origins = await Promise.all(frames.map((frame) => frame.run(ownOrigin).catch(() => "")));
-  return frames.filter((_, index) => origins[index] === origin);
+function describe(candidates: Candidate[]): string {
+  return candidates.map(({ label, value }) => `${label}: ${value}`).join("\n");
 }
 
-async function contentsAt(job: Job, origin: string): Promise<Placed[]> {
-  const read = async (frame: Frame): Promise<Placed[]> =>
-    (await frame.run(readContents)).map((content, index) => ({ ...content, frame, index }));
-  return (await Promise.all((await framesAt(job, origin)).map(read))).flat();
-}
-
-/** From a screenshot, which shows a picture of any kind and from any origin. Empty if it is no QR code. */
-async function readQrCode({ tab }: Job, { frame, index }: Placed): Promise<string> {
-  const place = await frame.run(reveal, index);
-  const { data } = await tab.devTools.send<{ data: string }>("Page.captureScreenshot", {}, tab.session);
-  const [{ grey, ...size }, { decodeQR }] = await Promise.all([frame.run(toGrey, data, place), import("qr/decode.js")]);
-  const pixels = Buffer.from(grey, "base64");
-  try {
-    return decodeQR(
-      { ...size, data: Uint8Array.from({ length: pixels.length * 3 }, (_, at) => pixels[Math.floor(at / 3)]!) },
-      { timeLimit: 500 },
-    );
-  } catch {
-    return "";
-  }
-}
-
-/** The values of that kind which the page shows, and where. One that is masked is some other entry's. */
-async function look(
-  job: Job,
-  origin: string,
-  kind: SaveRequest["kind"],
-  isNew: (value: string) => boolean,
-): Promise<[string[], Placed[]]> {
-  const all = await contentsAt(job, origin);
-  const contents = all.filter(({ isPicture }) => !isPicture);
-  for (const picture of kind === "otp" ? all.filter(({ isPicture }) => isPicture).slice(-MAX_PICTURES) : []) {
-    contents.push({ ...picture, text: await readQrCode(job, picture) });
-  }
-  const values = RECOGNISERS[kind](contents.filter(({ text }) => isNew(text))).filter(
-    (value) => isNew(value) && job.secrets.mask(value) === value,
-  );
-  return [values, contents.filter(({ text }) => values.some((value) => text.includes(value)))];
-}
-
-/** Presses the button, and looks until something new has appeared. */
-async function pressAndLook(
-  job: Job,
-  origin: string,
-  { kind }: SaveRequest,
-  click: string,
-): Promise<[string[], Placed[]]> {
-  const frames = await framesAt(job, origin);
-  const holders = await Promise.all(frames.map((frame) => frame.run(hasButton, click)));
-  if (!holders.includes(true))
-    throw new PassError("no_form", "The page has no button of that name.", "Give its name as the page shows it.");
-  const before = (await contentsAt(job, origin)).map(({ text }) => text).join("\n");
-  const find = (): ReturnType<typeof look> =>
-    look(job, origin, kind, (text) => !before.includes(text)).catch(() => [[], []]);
-  return Traffic.during(job.tab, job.secrets, async (traffic) => {
-    await frames[holders.indexOf(true)]!.run(press, click);
-    // A list may come in pieces, and an ID before its key. So it counts once the page has been still for a moment.
-    let found: Awaited<ReturnType<typeof look>> = [[], []];
-    const since = performance.now();
-    for (let changedAt = since; await sleep(80, true); ) {
-      if (traffic.hasDialog) break;
-      const former = found[0].join();
-      const now = performance.now();
-      found = await find();
-      if (found[0].join() !== former) changedAt = now;
-      const needed = found[0].every(isUuid) ? APPEAR_MS.idle : traffic.isBusy ? 2000 : 200;
-      if ((now - changedAt > needed && !(traffic.isBusy && found[0].every(isUuid))) || now - since > APPEAR_MS.busy)
-        break;
-    }
-    return found;
-  });
-}
-
-/** The ways in which pages space a key. */
-function spellingsOf(key: string): string[] {
-  const grouped = [3, 4, 5, 6, 8].map((size) => key.match(new RegExp(`.{1,${size}}`, "g"))!);
-  return [key, ...grouped.flatMap((groups) => [groups.join(" "), groups.join("-")])].flatMap((each) => [
-    each,
-    each.toLowerCase(),
-  ]);
-}
-
-function editFor(kind: SaveRequest["kind"], [first, ...others]: string[]): Edit {
+function valueToSave(kind: SaveRequest["kind"], chosen: Candidate[], others: Candidate[]): Edit | { text: string } {
+  const values = chosen.map(({ value }) => value);
+  const [first = ""] = values;
   if (kind === "otp") return { otpUri: first };
-  if (kind === "recovery_codes") return { set: { recovery_codes: [first, ...others].join("\n") } };
-  return { password: first, set: others.length > 0 ? { also_shown: others.join("\n") } : {} };
+  if (kind === "recovery_codes") return { set: { recovery_codes: values.join("\n") } };
+  if (first.includes("\n")) return { text: `${first}\n` };
+  return { password: first, set: others.length > 0 ? { also_shown: describe(others) } : {} };
 }
 
-export async function saveFromPage(job: Job, request: SaveRequest): Promise<Saved> {
-  const { tab, secrets, call } = job;
-  const { kind, click } = request;
-  const origin = await (await tab.frames())[0]!.run(ownOrigin);
-  const slot = await job.vault.openPageSlot(origin, request.name, kind);
-  return tab.devTools.holdingConsole(async () => {
-    const [values, places] = await (click === undefined
-      ? look(job, origin, kind, () => true)
-      : pressAndLook(job, origin, request, click));
-    if (values.length === 0) {
-      const cause = `${click === undefined ? "The page shows nothing" : "The button was pressed, but nothing new appeared"} that is clearly of the kind ${kind}.`;
-      throw new PassError(
-        "no_form",
-        cause,
-        "If a dialog is open, handle it and call again with no `click`. A snapshot would show you any secret that is there.",
+/** Saves what a page shows. All that could be a secret is hidden first, and only then is one chosen. */
+export class PageSaver {
+  /** For each origin, what was hidden and not saved. It is also kept encrypted, in case no later call chooses. */
+  private readonly unsaved = new Map<string, { candidates: Candidate[]; discard(): void }>();
+
+  constructor(private readonly downloads: Downloads) {}
+
+  async save(job: Job, request: SaveRequest): Promise<Saved> {
+    const { kind, click, label } = request;
+    const origin = await job.tab.topFrame().run(ownOrigin);
+    const slot = await job.vault.openPageSlot(origin, request.name, kind);
+    const earlier = click === undefined && label !== undefined ? this.unsaved.get(origin) : undefined;
+    const candidates = earlier?.candidates ?? (await this.findAndHide(job, origin, request));
+    const chosen = pick(candidates, request);
+    if (chosen.length === 0) throw await this.notSaved(request, candidates, earlier ? undefined : { slot, origin });
+
+    const others = candidates.filter((candidate) => !chosen.includes(candidate));
+    const { name, change } = await slot.fill(valueToSave(kind, chosen, others));
+    this.unsaved.delete(origin);
+    if (kind === "token" && others.length > 0)
+      job.call.warn(
+        `Other values appeared too. They are hidden, and in the field also_shown: ${quoteSome([...byLabel(others, kind).keys()])}.`,
+      );
+    else if (others.length > 0) {
+      const labels = quoteSome([...byLabel(others, kind).keys()]);
+      job.call.warn(
+        `Other values are hidden, and not saved. A call with \`label\` saves one: ${labels}. ${await this.keep(others, slot, origin)}`,
       );
     }
-    // It is taken off the page only once it is safe in the store.
-    const { name, change } = await slot.fill(editFor(kind, values));
-    for (const value of values) secrets.add(value);
-    if (kind === "otp") for (const key of spellingsOf(secretOf(values[0]!))) secrets.add(key);
-    for (const { frame, index } of places) await frame.run(removeContent, index).catch(() => {});
-    await scrub(tab, secrets).catch(() => {});
-    if (kind === "token" && values.length > 1)
-      call.warn("Several values appeared. The likeliest is the password, and the others are in the field also_shown.");
-    return { name, count: kind === "otp" ? 1 : values.length, change };
-  });
+    earlier?.discard();
+    return { name, count: kind === "otp" ? 1 : chosen.length, change };
+  }
+
+  private async findAndHide(job: Job, origin: string, request: SaveRequest): Promise<Candidate[]> {
+    const { chromium, secrets } = job;
+    using _logs = chromium.messages.holdLogs();
+    using _downloads = this.downloads.hold();
+    using observer = new Observer(job, origin, request);
+    const candidates = await (request.click === undefined ? observer.look() : observer.pressAndLook(request.click));
+    const domain = domainAt(origin) ?? "";
+    if (candidates.length > 0 || request.click !== undefined) secrets.savedDomains.add(domain);
+    for (const candidate of candidates) {
+      const isSeed = pick([candidate], { kind: "otp" }).length > 0;
+      secrets.add(candidate.value, ...piecesOf(candidate.value), ...(isSeed ? spellingsOfSeed(candidate.value) : []));
+      if (isSeed) secrets.seedDomains.add(domain);
+    }
+    if (observer.isAtDialog) return candidates;
+    await observer.removeQrCodes();
+    // If this fails, the next call that reaches into the tab scrubs it first.
+    for (const id of observer.tabs.keys()) await chromium.scrub(id).catch(() => {});
+    return candidates;
+  }
+
+  /** Says how the user can get them. */
+  private async keep(candidates: Candidate[], slot: Slot, origin: string): Promise<string> {
+    const { advice, discard } = await slot.rescue(`${describe(candidates)}\n`);
+    this.unsaved.set(origin, { candidates, discard });
+    return advice;
+  }
+
+  /** With `toKeep`, the candidates are new, and are kept for a later call. */
+  private async notSaved(
+    { kind, click }: SaveRequest,
+    candidates: Candidate[],
+    toKeep?: { slot: Slot; origin: string },
+  ): Promise<PassError> {
+    if (candidates.length === 0) {
+      const cause = click === undefined ? "The page shows nothing" : "The button was pressed, but nothing appeared";
+      const fix = "If a dialog is open, handle it and call again with no `click`.";
+      return new PassError("no_form", `${cause} that could be a secret.`, fix);
+    }
+    const advice = toKeep ? await this.keep(candidates, toKeep.slot, toKeep.origin) : "";
+    const labels = quoteSome([...byLabel(candidates, kind).keys()]);
+    const cause = `Nothing was saved, since no value is clearly of the kind ${kind}. What appeared is hidden, and kept.`;
+    return new PassError(
+      "ambiguous",
+      cause,
+      `Call again with no \`click\`, and one of these as \`label\`: ${labels}. ${advice}`,
+    );
+  }
 }

@@ -1,73 +1,87 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Secrets } from "../handoff/mask.ts";
+import type { EventOf } from "./devtools.ts";
+import { bodyOf } from "./doors/requests.ts";
 import type { Tab } from "./tab.ts";
-import type { Message } from "./wire.ts";
 
-/** A page may read its fields late, as after a check of its own. */
-const LATE_READ_MS = 3000;
-const LOAD_MS = 10_000;
 const QUIET_MS = 60;
+/** The kinds of request that can carry a form's data. */
+const SENDING_KINDS = ["Document", "XHR", "Fetch", "Ping", "Other"];
 
-interface Request {
-  requestId: string;
-  type: string;
-  request: { method: string; postData?: string };
-  response: { payloadData: string };
+export interface SentRequest {
+  kind: "page load" | "script";
+  isPost: boolean;
+  /** Its query and its body. */
+  data: string[];
+  frameId: string | undefined;
 }
 
-/** Watches what a tab sends, to tell when a page has taken what was filled in. */
-export class Traffic {
-  /** Whether a request has had a secret in it, or loaded a page. */
-  isSent = false;
-  /** Whether one was posted, which may have had the secret in a form of the page's own. */
-  hasPosted = false;
-  hasDialog = false;
-  private readonly open = new Set<unknown>();
-  private lastAt = 0;
+/** What a tab sends, from when this starts until it is disposed of. */
+export class Traffic implements Disposable {
+  readonly requests: SentRequest[] = [];
+  /** The words of a dialog that the page has opened. While it is open, the page runs nothing. */
+  dialog: string | undefined;
+  private readonly unanswered = new Set<string>();
+  private lastEventAt = 0;
+  private readonly listeners = new DisposableStack();
 
-  private constructor(private readonly secrets: Secrets) {}
+  static async watch(tab: Tab): Promise<Traffic> {
+    const { devTools } = tab;
+    const enable = (session: string): Promise<unknown> =>
+      Promise.all([devTools.send("Network.enable", {}, session), devTools.send("Page.enable", {}, session)]);
+    await Promise.allSettled(tab.sessions.keys().map(enable));
+    return new Traffic(tab);
+  }
 
-  static async during<T>(tab: Tab, secrets: Secrets, work: (traffic: Traffic) => Promise<T>): Promise<T> {
-    const traffic = new Traffic(secrets);
-    const listener = (event: Message): void => {
-      if (tab.sessions.has(event.sessionId!)) traffic.note(event);
-    };
-    const enabling = [...tab.sessions.keys()].flatMap((session) =>
-      ["Network.enable", "Page.enable"].map((method) => tab.devTools.send(method, {}, session)),
-    );
-    await Promise.allSettled(enabling);
-    tab.devTools.listeners.add(listener);
-    try {
-      return await work(traffic);
-    } finally {
-      tab.devTools.listeners.delete(listener);
-    }
+  private constructor({ devTools, sessions }: Tab) {
+    const onOwn: typeof devTools.on = (name, listener) =>
+      this.listeners.use(devTools.on(name, (event, session) => sessions.has(session) && listener(event, session)));
+    onOwn("Page.javascriptDialogOpening", ({ message }) => (this.dialog = message));
+    onOwn("Network.requestWillBeSent", ({ requestId, type = "Other", ...event }) => {
+      if (!SENDING_KINDS.includes(type)) return;
+      this.unanswered.add(requestId);
+      this.noteRequest({ ...event, resourceType: type });
+    });
+    onOwn("Network.webSocketFrameSent", ({ response }) => {
+      this.note({ kind: "script", isPost: true, data: [response.payloadData], frameId: undefined });
+    });
+    onOwn("Network.loadingFinished", ({ requestId }) => this.noteAnswer(requestId));
+    onOwn("Network.loadingFailed", ({ requestId }) => this.noteAnswer(requestId));
+    // Only this shows what a worker sends, and a form that opens a new tab.
+    this.listeners.use(devTools.on("Fetch.requestPaused", (event) => this.noteRequest(event)));
   }
 
   get isBusy(): boolean {
-    return this.open.size > 0 || performance.now() - this.lastAt < QUIET_MS;
+    return this.unanswered.size > 0 || this.quietMs < QUIET_MS;
   }
 
-  /** Waits until the page has sent the secret and had its answers. With no secret in the page, any request will do. */
-  async settle(holdsSecret: boolean, mustStop: () => Promise<unknown>): Promise<void> {
-    for (const since = performance.now(); !this.hasDialog && (this.isSent || !(await mustStop())); await sleep(15)) {
-      const waited = performance.now() - since;
-      if (!this.isSent && waited < (holdsSecret ? LATE_READ_MS : 5 * QUIET_MS)) continue;
-      if (!this.isBusy || waited > LOAD_MS) return;
-    }
+  /** For how long nothing has been sent or answered. */
+  get quietMs(): number {
+    return performance.now() - this.lastEventAt;
   }
 
-  private note({ method, params }: Message): void {
-    const { requestId, type, request, response } = params as unknown as Request;
-    const holdsSecret = (text = ""): boolean => this.secrets.mask(text) !== text;
-    if (method === "Page.javascriptDialogOpening") this.hasDialog = true;
-    if (method === "Network.requestWillBeSent" && /^(Document|XHR|Fetch)$/.test(type)) {
-      this.open.add(requestId);
-      this.hasPosted ||= request.method !== "GET";
-      this.isSent ||= type === "Document" || holdsSecret(request.postData);
-    } else if (method === "Network.webSocketFrameSent")
-      [this.hasPosted, this.isSent] = [true, this.isSent || holdsSecret(response.payloadData)];
-    else if (!/^Network.loading(Finished|Failed)$/.test(method!) || !this.open.delete(requestId)) return;
-    this.lastAt = performance.now();
+  [Symbol.dispose](): void {
+    this.listeners.dispose();
+  }
+
+  private noteRequest({
+    request,
+    resourceType,
+    frameId,
+  }: Pick<EventOf<"Network.requestWillBeSent">, "request" | "frameId"> & { resourceType: string }): void {
+    const data = [URL.parse(request.url)?.search ?? "", bodyOf(request)];
+    this.note({
+      kind: resourceType === "Document" ? "page load" : "script",
+      isPost: request.method !== "GET",
+      data,
+      frameId,
+    });
+  }
+
+  private note(request: SentRequest): void {
+    this.requests.push(request);
+    this.lastEventAt = performance.now();
+  }
+
+  private noteAnswer(requestId: string): void {
+    if (this.unanswered.delete(requestId)) this.lastEventAt = performance.now();
   }
 }

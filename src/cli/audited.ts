@@ -1,5 +1,5 @@
 import { type Call, type CallRecord, newRecord, STOP_SIGNALS } from "../system/call.ts";
-import { PassError, toPassError } from "../system/errors.ts";
+import { PassError } from "../system/errors.ts";
 import type { Vault } from "../vault/vault.ts";
 import { heeded } from "./inherit.ts";
 import { drawProgress } from "./terminal.ts";
@@ -23,12 +23,9 @@ export async function audited<T>(
   const warn = (message: string): void => console.error(`warning: ${message}`);
   for (const signal of heeded(STOP_SIGNALS)) process.on(signal, interrupt);
   try {
-    const result = await work({ signal: interruption.signal, progress: drawProgress, warn, record });
-    audit.end(record, {});
-    return result;
-  } catch (error) {
-    audit.endInFailure(record, toPassError(error).code);
-    throw error;
+    return await audit.around(record, () =>
+      work({ signal: interruption.signal, progress: drawProgress, warn, record }),
+    );
   } finally {
     drawProgress(1, 1);
     for (const signal of STOP_SIGNALS) process.off(signal, interrupt);

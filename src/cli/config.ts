@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
 import { type App, buildApp } from "../app.ts";
-import { findBrowser, SERVERS } from "../browser/servers.ts";
+import { findBrowser } from "../browser/launch.ts";
+import { SERVERS } from "../browser/servers.ts";
 import { invalid, misconfigured } from "../system/errors.ts";
 import { DESKTOP_VARIABLES, REMOTE_VARIABLES } from "../system/programs.ts";
 import { type Environment, expandPath } from "../system/settings.ts";
@@ -9,7 +10,8 @@ import { printable } from "../system/text.ts";
 import type { OptionsOf } from "./commands.ts";
 import { HOSTS, type Launch } from "./hosts.ts";
 
-const PATH_VARIABLES = /^(GNUPGHOME|PASSWORD_STORE_DIR|XDG_(STATE|CACHE|CONFIG)_HOME|PASS_MCP_(GRANTS|AUDIT_LOG))$/;
+const PATH_VARIABLES =
+  /^(GNUPGHOME|PASSWORD_STORE_DIR|XDG_(STATE|CACHE|CONFIG)_HOME|PASS_MCP_(GRANTS|AUDIT_LOG|BROWSER_FILES))$/;
 const COPIED = [...DESKTOP_VARIABLES, ...REMOTE_VARIABLES, "NODE_EXTRA_CA_CERTS"];
 const SETTINGS = /^(PASS_MCP_|PASSWORD_STORE_(KEY|UMASK|GENERATED_LENGTH|CHARACTER_SET|SIGNING_KEY))/;
 
@@ -24,7 +26,7 @@ function environmentFor(options: OptionsOf<"config">): Environment {
   for (const [name, isOpen] of Object.entries(gates)) env[name] = isOpen ? "1" : "";
   const chosen = {
     PASS_MCP_ALLOWED_PATHS: options.scope?.join(),
-    PASS_MCP_SEALED_PATHS: options.seal?.join() ?? (options.browser && "*"),
+    PASS_MCP_SEALED_PATHS: options.browser ? "*" : options.seal?.join(),
     PASS_MCP_ASK_PATHS: options.ask?.join(),
     PASS_MCP_GRANTS: options.grants,
   };

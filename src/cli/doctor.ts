@@ -1,5 +1,5 @@
 import { type App, buildApp } from "../app.ts";
-import { findBrowser } from "../browser/servers.ts";
+import { findBrowser } from "../browser/launch.ts";
 import { uncancellable } from "../system/call.ts";
 import { problemOf } from "../system/errors.ts";
 import { printable } from "../system/text.ts";

@@ -1,12 +1,14 @@
 // What a shell gives to `run`, and Node would not hand on by itself.
-import { fstatSync, type Stats } from "node:fs";
+import { fstatSync, lstatSync, type Stats } from "node:fs";
 import { isatty } from "node:tty";
-import { namesIn, statOf } from "../system/files.ts";
+import { namesIn } from "../system/files.ts";
 import type { Programs } from "../system/programs.ts";
 
-function statsOf(descriptor: number): Stats | undefined {
+/** Undefined for a descriptor that is closed, such as the one that listed /dev/fd. */
+function inspect(fd: number): { fd: number; stats: Stats; mode: number } | undefined {
   try {
-    return fstatSync(descriptor);
+    // On Linux, the link's mode tells which end of a pipe this is.
+    return { fd, stats: fstatSync(fd), mode: lstatSync(`/dev/fd/${fd}`).mode };
   } catch {
     return undefined;
   }
@@ -16,11 +18,8 @@ function statsOf(descriptor: number): Stats | undefined {
 export function inheritedDescriptors(): (number | "ignore")[] {
   const open = namesIn("/dev/fd")
     .map(Number)
-    .flatMap((fd) => {
-      const stats = fd > 2 ? statsOf(fd) : undefined;
-      // On Linux, the link's mode tells which end of a pipe this is.
-      return stats ? [{ fd, stats, mode: statOf(`/dev/fd/${fd}`)?.mode }] : [];
-    });
+    .filter((fd) => fd > 2)
+    .flatMap((fd) => inspect(fd) ?? []);
   const given = open.filter(({ stats, mode }) => {
     const hasBothEnds = stats.isFIFO() && open.some((other) => other.stats.ino === stats.ino && other.mode !== mode);
     return !hasBothEnds && (stats.isFile() || stats.isFIFO() || stats.isSocket() || stats.isCharacterDevice());

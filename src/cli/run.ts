@@ -4,7 +4,8 @@ import type { Readable, Writable } from "node:stream";
 import { buildApp } from "../app.ts";
 import { parseEnvFile } from "../handoff/env-file.ts";
 import { Filler } from "../handoff/filler.ts";
-import { Masker, type Secrets } from "../handoff/mask.ts";
+import { type Label, MASK, Masker, Secrets } from "../handoff/mask.ts";
+import { piecesOf } from "../handoff/pieces.ts";
 import {
   hasBareReference,
   parseEnvReference,
@@ -43,9 +44,32 @@ function templatesIn(env: NodeJS.ProcessEnv): [string, Template][] {
   });
 }
 
-function relay(from: Readable | null, to: Writable, secrets: Secrets, wasCut: Promise<boolean>): void {
+/** Says once for each variable that its value was masked, so that nobody takes changed output for the real one. */
+function announcing(variables: Map<string, string>): Label {
+  const unannounced = new Map(
+    variables.entries().map(([name, value]) => [name, new Secrets([value, ...piecesOf(value)])]),
+  );
+  let hasAnnounced = false;
+  return (found) => {
+    const bytes = Buffer.from(found, "latin1");
+    const names = unannounced
+      .keys()
+      .filter((name) => unannounced.get(name)?.maskBytes(bytes))
+      .toArray();
+    for (const name of names) unannounced.delete(name);
+    if (names.length > 0 || !hasAnnounced) {
+      const what = names.length > 0 ? `the value of ${printable(names.join(", "))}` : "a secret";
+      console.error(
+        `unix-pass-mcp: ${what} is replaced by ${MASK} in the output. For the exact output, use --no-mask.`,
+      );
+    }
+    hasAnnounced = true;
+    return MASK;
+  };
+}
+
+function relay(from: Readable | null, to: Writable, masker: Masker, wasCut: Promise<boolean>): void {
   if (!from) return;
-  const masker = new Masker(secrets);
   from.on("data", (chunk: Buffer) => {
     if (!to.write(masker.push(chunk))) from.pause();
   });
@@ -76,6 +100,7 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
     ...sources.filter((source) => "name" in source),
   ];
   const env: NodeJS.ProcessEnv = {};
+  const filled = new Map<string, string>();
   const signals = new Signals();
   const secrets = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
     const filler = await Filler.open(app.vault.reach("uses", call), references, [program]);
@@ -87,6 +112,9 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
     }
     for (const [variable, template] of templates)
       if (!fromEntries.get(variable)) env[variable] = about(variable, () => filler.fill(template));
+    for (const [variable, value = ""] of Object.entries(env)) {
+      if (fromEntries.get(variable) || templates.some(([name]) => name === variable)) filled.set(variable, value);
+    }
     return filler.secrets;
   });
 
@@ -104,8 +132,9 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   const child = start(file!, rest, { env, stdio: ["inherit", ...outputs, ...inherited] }, [...outputs]);
   signals.child = child;
   const wasCut = new Promise<boolean>((resolve) => child.on("exit", (status) => resolve(status === null)));
-  relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, secrets, wasCut);
-  relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, secrets, wasCut);
+  const label = announcing(filled);
+  relay(pipes?.[0]?.reader ?? child.stdout, process.stdout, new Masker(secrets, label), wasCut);
+  relay(pipes?.[1]?.reader ?? child.stderr, process.stderr, new Masker(secrets, label), wasCut);
   return new Promise((resolve) => {
     child.on("error", (error) => {
       console.error(`unix-pass-mcp: ${cannotStart(program, error).message}`);

@@ -60,6 +60,11 @@ export function withoutEnd(line: string): string {
   return line.replace(/\r?\n?$/, "");
 }
 
+/** The line end that an entry uses, going by its first line. */
+export function lineEnd(body: Body): string {
+  return body.lines[0]?.endsWith("\r\n") ? "\r\n" : "\n";
+}
+
 function keyOf(line: string): string | undefined {
   const colon = line.indexOf(":");
   if (colon < 1 || colon > MAX_KEY_BYTES || /^[ \t]/.test(line) || line.startsWith("//", colon + 1)) return undefined;

@@ -7,15 +7,17 @@ import {
   fieldValues,
   hasFieldForPassword,
   hasValidYaml,
+  lineEnd,
   lossyText,
   MAX_KEY_BYTES,
   parseBody,
   password,
   passwordLine,
+  valueAt,
   withoutEnd,
 } from "./body.ts";
 import { secretOf, toOtpUri } from "./otp.ts";
-import { looksLikeSeed, meansSeed, seedSpans, seedText } from "./seed.ts";
+import { isSeedField, looksLikeSeed, meansSeed, seedSpans, seedText } from "./seed.ts";
 
 export interface Edit {
   password?: string | undefined;
@@ -48,10 +50,6 @@ export function checkEdit({ set = {}, unset = [], otpUri }: Edit): void {
 
 function toRaw(text: string, body: Body): string {
   return Buffer.from(text.replaceAll("\n", lineEnd(body))).toString("latin1");
-}
-
-function lineEnd(body: Body): string {
-  return body.lines[0]?.endsWith("\r\n") ? "\r\n" : "\n";
 }
 
 function rebuild(body: Body, lines: string[]): Body {
@@ -100,7 +98,6 @@ function setField(body: Body, key: string, given: string): Body {
   const text = start > body.yamlMarker ? dump({ [spelling]: value }, { lineWidth: -1 }).replace(/\n$/, "") : plain;
   const edited = old ? replace(body, old, text) : insert(body, start, text);
   if (hasValidYaml(body) && !hasValidYaml(edited)) throw wouldBreak("The YAML with that field");
-  if (fieldValues(edited, key)[0]?.trim() !== value.trim()) throw wouldBreak("That field");
   return edited;
 }
 
@@ -138,9 +135,31 @@ function setPassword(body: Body, value: string): Body {
   throw wouldBreak("That password");
 }
 
+/** Every field with its value, but for the password, the seed, and the first field of each name that the edit sets. */
+function otherFields(body: Body, { set = {}, unset = [], otpUri }: Edit): string {
+  const touchesSeed = otpUri !== undefined || [...Object.keys(set), ...unset].some(meansSeed);
+  const edited = new Set<Span | undefined>([
+    body.passwordField,
+    ...Object.keys(set).map((key) => fieldsNamed(body, key)[0]),
+    ...unset.flatMap((key) => fieldsNamed(body, key)),
+  ]);
+  const others = body.fields.filter((field) => !edited.has(field) && !(touchesSeed && isSeedField(field.key)));
+  return JSON.stringify(others.map((field) => [field.key, valueAt(body, field, lossyText)]));
+}
+
+/** A line that comes or goes can change how its neighbours are read, and so turn a secret into a field that is shown. */
+function checkReadsBack(before: Body, after: Body, edit: Edit): void {
+  if (otherFields(before, edit) !== otherFields(after, edit)) throw wouldBreak("Another field");
+  for (const [key, value] of Object.entries(edit.set ?? {})) {
+    const expected = value.replaceAll("\r\n", "\n").trim();
+    if (!meansSeed(key) && fieldValues(after, key)[0]?.trim() !== expected) throw wouldBreak("That field");
+  }
+}
+
 /** Changes no byte outside the lines that the edit is about. The edit must have passed `checkEdit`. */
 export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
-  let body = parseBody(bytes);
+  const original = parseBody(bytes);
+  let body = original;
   if (edit.password !== undefined) body = setPassword(body, edit.password);
   const meant = password(body, lossyText);
   const ownKey = fold(body.passwordField?.key ?? "");
@@ -156,5 +175,6 @@ export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
   const isOwnSet = Object.keys(edit.set ?? {}).some((key) => fold(key) === ownKey);
   const isSame = fold(body.passwordField?.key ?? "") === ownKey && (isOwnSet || password(body, lossyText) === meant);
   if (!isSame) throw wouldBreak("The password");
+  checkReadsBack(original, body, edit);
   return Buffer.from(body.raw, "latin1");
 }

@@ -10,6 +10,8 @@ export * from "./sites.ts";
 export interface Login {
   sites: Site[];
   username: string | null;
+  /** The label of the field that holds the username. Undefined if that comes from the entry's name. */
+  usernameField: string | undefined;
   /** The hosts of an entry that reads two ways. None of them is served. */
   unclear: Site[];
 }
@@ -75,14 +77,18 @@ function userInName(path: string[], sites: Site[]): string | undefined {
 export function loginOf(name: string, body: Body | undefined): Login {
   const parts = partsOf(name);
   const urls = urlsIn(valuesOf(body, SITE_FIELDS));
+  const hasValue = (label: string): boolean => valuesOf(body, [label]).length > 0;
   const [user] = valuesOf(body, USERNAME_FIELDS);
   const told = urls.length > 0 ? urls.flatMap((url) => siteInUrl(url) ?? []) : mentionedSites(parts, body);
   const isAgreed = ({ host }: Site): boolean => told.some((site) => domainOf(site.host) === domainOf(host));
   let { sites, unclear } = readName(parts, user);
   if (urls.length > 0) [sites, unclear] = [[...told, ...[...sites, ...unclear].filter(isAgreed)], []];
   else if (told.length > 0 && !sites.some(isAgreed)) [sites, unclear] = [[], [...sites, ...unclear, ...told]];
-  const username = user ?? userInName(parts, sites) ?? valuesOf(body, LOOSE_USERNAME_FIELDS)[0] ?? null;
-  return { sites, username, unclear };
+  const inName = user === undefined ? userInName(parts, sites) : undefined;
+  if (inName !== undefined) return { sites, unclear, username: inName, usernameField: undefined };
+  const usernameField = [...USERNAME_FIELDS, ...LOOSE_USERNAME_FIELDS].find(hasValue);
+  const [username = null] = usernameField ? valuesOf(body, [usernameField]) : [];
+  return { sites, unclear, username, usernameField };
 }
 
 /** Whether an entry could gain a site by this change of name. If not, it need not be opened. */

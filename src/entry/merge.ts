@@ -1,115 +1,135 @@
-import { groupBy } from "../system/memo.ts";
+import { hasCode } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
-import { type Body, parseBody, passwordLine, type Span, withoutEnd } from "./body.ts";
+import { type Body, lineEnd, parseBody, passwordLine, withoutEnd } from "./body.ts";
 import { seedSpans } from "./seed.ts";
 
 export type Side = "local" | "remote";
 
 export interface MergeRules {
-  /** Whose value wins where both changed one part. */
+  /** Whose entry is taken, whole, where the two cannot be merged. */
   prefer: Side | undefined;
   /** Whether even the same change on both sides is a conflict. Otherwise a merge could confirm a guess. */
   isStrict: boolean;
 }
 
-/** Whole lines that belong to one part: the password, the seed, the notes, or the fields of one name. */
-interface Piece {
+/** Whole lines that belong to one part of an entry: the password, the seed, one field, or the notes. */
+interface Section {
   part: string;
+  /** The same for this section in every version of the entry. */
+  id: string;
   lines: string[];
 }
 
 const NOTES = "notes";
 
-function piecesOf(body: Body): Piece[] {
-  const owners = new Map<number, Span & { part: string }>();
-  const own = ({ start, end }: Span, part: string): unknown => owners.set(start, { start, end, part });
-  for (const field of body.fields) own(field, `field ${fold(field.key)}`);
-  for (const span of seedSpans(body)) own(span, "seed");
+/** Each line of the notes is a section of its own, since notes can stand between the other parts. */
+function sectionsOf(body: Body): Section[] {
+  const owners = new Map<number, { end: number; part: string }>();
+  for (const { key, start, end } of body.fields) owners.set(start, { end, part: `field ${fold(key)}` });
+  for (const { start, end } of seedSpans(body)) owners.set(start, { end, part: "seed" });
   const first = passwordLine(body);
-  if (first !== undefined) own(owners.get(first) ?? { start: first, end: first + 1 }, "password");
-  const pieces: Piece[] = [];
-  for (let at = 0; at < body.lines.length; ) {
-    const { part, end } = owners.get(at) ?? { part: NOTES, end: at + 1 };
-    pieces.push({ part, lines: body.lines.slice(at, end).map(withoutEnd) });
-    at = end;
+  if (first !== undefined) owners.set(first, { end: owners.get(first)?.end ?? first + 1, part: "password" });
+
+  const sections: Section[] = [];
+  const timesSeen = new Map<string, number>();
+  for (let start = 0; start < body.lines.length; ) {
+    const { part, end } = owners.get(start) ?? { part: NOTES, end: start + 1 };
+    const lines = body.lines.slice(start, end).map(withoutEnd);
+    const note = lines.join();
+    if (part === NOTES) timesSeen.set(note, (timesSeen.get(note) ?? 0) + 1);
+    sections.push({ part, lines, id: part === NOTES ? `${NOTES} ${timesSeen.get(note)} ${note}` : part });
+    start = end;
   }
-  return pieces;
+  return sections;
+}
+
+/** Fields of one name, such as two pairs of question and answer, can be told apart only by their place. */
+function repeatsAField(sections: Section[]): boolean {
+  return new Set(sections.map(({ id }) => id)).size < sections.length;
 }
 
 /** Each part's text, whatever its line ends. An empty password is none. */
-function partsOf(pieces: Piece[]): Map<string, string> {
-  const groups = [...groupBy(pieces, ({ part }) => part)];
-  const texts = groups.map(([part, own]): [string, string] => [part, own.flatMap(({ lines }) => lines).join("\n")]);
-  return new Map(texts.filter(([, text]) => text !== ""));
+function textsByPart(sections: Section[]): Map<string, string> {
+  const texts = new Map<string, string>();
+  for (const [part, own] of Map.groupBy(sections, (section) => section.part)) {
+    const text = own.flatMap(({ lines }) => lines).join("\n");
+    if (text !== "") texts.set(part, text);
+  }
+  return texts;
 }
 
-/** Puts the donor's pieces of one part in place of the host's, or else where they stand in the donor. */
-function transplant(host: Piece[], donor: Piece[], part: string): Piece[] {
-  const isOfPart = (piece: Piece): boolean => piece.part === part;
-  const neighbours = donor.slice(0, Math.max(0, donor.findIndex(isOfPart))).reverse();
-  const isLike = (a: Piece, b: Piece): boolean => a.part === b.part && (a.part !== NOTES || a.lines[0] === b.lines[0]);
-  const anchor = neighbours.find((piece) => host.some((other) => isLike(piece, other)));
-  const own = host.findIndex(isOfPart);
-  const at =
-    own >= 0
-      ? own
-      : anchor
-        ? host.findLastIndex((piece) => isLike(piece, anchor)) + 1
-        : part === "password"
-          ? 0
-          : host.length;
-  return [...host.slice(0, at), ...donor.filter(isOfPart), ...host.slice(at).filter((piece) => !isOfPart(piece))];
+/** One list that keeps the order of both. Undefined if the two disagree about the order of what they share. */
+function interleave(first: string[], second: string[]): string[] | undefined {
+  const shared = new Set(first).intersection(new Set(second));
+  const pending = second.toReversed();
+  const merged: string[] = [];
+  for (const id of first) {
+    if (shared.has(id)) {
+      for (let next = pending.pop(); next !== id; next = pending.pop()) {
+        if (next === undefined || shared.has(next)) return undefined;
+        merged.push(next);
+      }
+    }
+    merged.push(id);
+  }
+  return [...merged, ...pending.toReversed()];
 }
 
 /** Whose value of one thing to take. Undefined is a conflict. */
-export function chooseSide<Value>(base: Value, local: Value, remote: Value, rules: MergeRules): Side | undefined {
+function chooseSide<Value>(base: Value, local: Value, remote: Value, isStrict: boolean): Side | undefined {
   if (remote === base) return "local";
   if (local === base) return "remote";
-  return local === remote && !rules.isStrict ? "local" : rules.prefer;
+  return local === remote && !isStrict ? "local" : undefined;
 }
 
-function mergeParts(bodies: Record<"base" | Side, Body>, rules: MergeRules): Buffer | undefined {
-  const pieces = { local: piecesOf(bodies.local), remote: piecesOf(bodies.remote) };
-  const base = partsOf(piecesOf(bodies.base));
-  const texts = { local: partsOf(pieces.local), remote: partsOf(pieces.remote) };
-  const chosen = new Map<string, Side>();
-  for (const part of new Set([NOTES, ...base.keys(), ...texts.local.keys(), ...texts.remote.keys()])) {
-    const side = chooseSide(base.get(part), texts.local.get(part), texts.remote.get(part), rules);
-    if (!side) return undefined;
-    chosen.set(part, side);
-  }
-  // Notes can stand between the other parts, so the side whose notes are taken gives the layout.
-  const layout = chosen.get(NOTES)!;
-  let merged = pieces[layout];
-  for (const [part, side] of chosen) if (side !== layout) merged = transplant(merged, pieces[side], part);
-  const end = bodies[layout].lines[0]?.endsWith("\r\n") ? "\r\n" : "\n";
-  const bytes = Buffer.from(
-    bodies[layout].bom + merged.flatMap(({ lines }) => lines.map((line) => line + end)).join(""),
-    "latin1",
-  );
-  // Lines can mean something else in new company, as when a field becomes line 1.
-  const result = partsOf(piecesOf(parseBody(bytes)));
-  return [...chosen].every(([part, side]) => result.get(part) === texts[side].get(part)) ? bytes : undefined;
-}
-
-/**
- * Merges two edits of one entry part by part. What is no text, or does not fit together, is one part. Undefined if both
- * changed one part, and no side is preferred.
- */
-export function mergeEntries(plaintexts: Record<"base" | Side, Buffer>, rules: MergeRules): Buffer | undefined {
-  const { base, local, remote } = plaintexts;
-  const whole = (prefer?: Side): Buffer | undefined => {
-    const side = chooseSide(base.toString("latin1"), local.toString("latin1"), remote.toString("latin1"), {
-      ...rules,
-      prefer,
-    });
-    return side && plaintexts[side];
+/** Undefined is a conflict. */
+function mergeParts(bodies: Record<"base" | Side, Body>, isStrict: boolean): Buffer | undefined {
+  const sections = {
+    base: sectionsOf(bodies.base),
+    local: sectionsOf(bodies.local),
+    remote: sectionsOf(bodies.remote),
   };
-  let bodies: Record<"base" | Side, Body>;
-  try {
-    bodies = { base: parseBody(base), local: parseBody(local), remote: parseBody(remote) };
-  } catch {
-    return whole(rules.prefer);
+  if (Object.values(sections).some(repeatsAField)) return undefined;
+  const base = textsByPart(sections.base);
+  const texts = { local: textsByPart(sections.local), remote: textsByPart(sections.remote) };
+
+  const winners = new Map<string, Side>();
+  for (const { part } of Object.values(sections).flat()) {
+    const side = chooseSide(base.get(part), texts.local.get(part), texts.remote.get(part), isStrict);
+    if (!side) return undefined;
+    winners.set(part, side);
   }
-  return whole() ?? mergeParts(bodies, rules) ?? whole(rules.prefer);
+  const wonBy = (side: Side): Section[] => sections[side].filter(({ part }) => winners.get(part) === side);
+  const kept = new Map([...wonBy("local"), ...wonBy("remote")].map(({ id, lines }) => [id, lines]));
+  const orderIn = (side: Side): string[] => sections[side].map(({ id }) => id).filter((id) => kept.has(id));
+  const order = interleave(orderIn("local"), orderIn("remote"));
+  if (!order) return undefined;
+
+  const lines = order.flatMap((id) => kept.get(id) ?? []);
+  const merged = Buffer.from(bodies.local.bom + lines.map((line) => line + lineEnd(bodies.local)).join(""), "latin1");
+  // Lines can mean something else in new company, as when a field becomes line 1.
+  const result = textsByPart(sectionsOf(parseBody(merged)));
+  return winners.entries().every(([part, side]) => result.get(part) === texts[side].get(part)) ? merged : undefined;
+}
+
+/** Merges two edits of one entry part by part. Where they conflict it gives the preferred side's entry, or undefined. */
+export function mergeEntries(
+  versions: Record<"base" | Side, Buffer>,
+  { prefer, isStrict }: MergeRules,
+): Buffer | undefined {
+  const { base, local, remote } = versions;
+  const onlyChanged = chooseSide(
+    base.toString("latin1"),
+    local.toString("latin1"),
+    remote.toString("latin1"),
+    isStrict,
+  );
+  if (onlyChanged) return versions[onlyChanged];
+  try {
+    const merged = mergeParts({ base: parseBody(base), local: parseBody(local), remote: parseBody(remote) }, isStrict);
+    if (merged) return merged;
+  } catch (error) {
+    if (!hasCode(error, "not_text")) throw error;
+  }
+  return prefer && versions[prefer];
 }

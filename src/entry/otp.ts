@@ -41,6 +41,14 @@ export function secretOf(written: string): string {
   return compactSecret(/(?:[?&;]secret=|^steam:\/\/)([^&]*)/i.exec(written)?.[1] ?? written);
 }
 
+/** The ways in which sites print a seed's secret: whole or in groups, in either case. */
+export function spellingsOfSeed(written: string): string[] {
+  const secret = secretOf(written);
+  const groupings = [3, 4, 5, 6, 8].map((size) => secret.match(new RegExp(`.{1,${size}}`, "g")) ?? []);
+  const spellings = [secret, ...groupings.flatMap((groups) => [groups.join(" "), groups.join("-")])];
+  return [...spellings, ...spellings.map((spelling) => spelling.toLowerCase())];
+}
+
 function parseSeed(uri: string): Seed {
   const [, type, label = "", query] = /^otpauth:\/\/([th]otp|steam)(?:\/([^?]*))?\?(.*)$/i.exec(uri) ?? [];
   if (!type) throw badSeed("is not an otpauth://totp/ URI with parameters");

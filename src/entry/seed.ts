@@ -3,6 +3,11 @@ import { type Body, fieldValues, lossyText, type Span, URI_LINE, valueAt } from 
 
 const SEED_FIELDS = ["otpauth", "totp", "otp", "otp_secret"];
 
+/** Whether a field of this name can hold a seed. */
+export function isSeedField(key: string): boolean {
+  return SEED_FIELDS.includes(fold(key));
+}
+
 /** As a tool's `field`, this name means the seed, wherever it stands. */
 export function meansSeed(field: string): boolean {
   return fold(field) === "otpauth";
@@ -35,7 +40,7 @@ export function seedSpans(body: Body): Span[] {
   body.lines.forEach((line, start) => {
     if (URI_LINE.test(line) && !isQuoted(start)) bare.push({ start, end: start + 1 });
   });
-  const labelled = body.fields.filter((field) => SEED_FIELDS.includes(fold(field.key)));
+  const labelled = body.fields.filter((field) => isSeedField(field.key));
   const sure = labelled.filter((field) => looksLikeSeed(valueAt(body, field, lossyText)));
   if (bare.length + sure.length > 0) return [...bare, ...sure];
   // A lone token that is no word, under a key that means nothing else, is a seed, if a malformed one.

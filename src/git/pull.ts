@@ -24,6 +24,17 @@ export async function aheadAndBehind(repository: Repository, ref: string): Promi
   return counts.split("\t").map(Number) as [number, number];
 }
 
+/** The newest commit that both have. Throws if they have none in common. */
+export async function mergeBase(repository: Repository, head: string, remote: string): Promise<string> {
+  const outcome = await repository.try(["merge-base", head, remote]);
+  if (outcome.status === 0) return outcome.stdout.toString().trim();
+  if (outcome.status !== 1) throw gitError("git failed.", outcome);
+  throw gitError(
+    "Nothing was pulled: the store and its remote have unrelated histories, with no commit in common.",
+    outcome,
+  );
+}
+
 /** Whether the remote once had commits of this branch that it has since dropped. */
 export async function wasRewritten(repository: Repository, ref: string, base: string): Promise<boolean> {
   const { status, stdout } = await repository.try(["merge-base", "--fork-point", ref, "HEAD"]);
@@ -113,10 +124,14 @@ export async function advance(repository: Repository, { head, target }: Advance)
   throw gitError("Nothing was pulled, because the store changed meanwhile or git could not write.", outcome);
 }
 
-/** Takes what `advance` may have put into the index out again. */
+/** Takes what `advance` may have put into the index out again. Throws if some of it stays, as on a full disk. */
 export async function unstage(repository: Repository, paths: string[]): Promise<void> {
+  if (paths.length === 0) return;
   const input = paths.map((path) => `${literal(path)}\0`).join("");
-  if (input) await withIndex(() => repository.try(["reset", "--quiet", ...PATHS_FROM_INPUT], { input, ...SLOW }));
+  const outcome = await withIndex(() => repository.try(["reset", "--quiet", ...PATHS_FROM_INPUT], { input, ...SLOW }));
+  if (outcome.status === 0) return;
+  const staged = splitNul(await repository.run(["diff-index", "--cached", "--name-only", "-z", "HEAD"]));
+  if (!new Set(staged).isDisjointFrom(new Set(paths))) throw gitError("git could not put its index back.", outcome);
 }
 
 /** What git itself does after a pull. None of it can fail the pull. */

@@ -5,12 +5,11 @@ import { fold, KIB, quote } from "../system/text.ts";
 import type { Reach } from "../vault/vault.ts";
 import { parseEnvFile } from "./env-file.ts";
 import { Secrets } from "./mask.ts";
+import { isOrdinarySetting, isOrdinaryUser } from "./ordinary.ts";
 import { mayBePassword, piecesOf } from "./pieces.ts";
 import { ENCODINGS, type Encoding, type Reference, type Template } from "./references.ts";
 
 const MAX_VALUE_BYTES = 64 * KIB;
-/** A setting in an env file that is no secret, and would be masked all over the output. */
-const SWITCH = /^(true|false|yes|no|on|off|null|\d{1,2})$/i;
 
 /** Fills templates for one use, and remembers each value that went in so that it can be masked. */
 export class Filler {
@@ -55,7 +54,7 @@ export class Filler {
         `${quote(reference.name)} has no NAME=value line.`,
         "Add them with `pass edit`.",
       );
-    for (const value of Object.values(variables)) if (!SWITCH.test(value)) this.note(value);
+    for (const [name, value] of Object.entries(variables)) if (!isOrdinarySetting(name, value)) this.note(value);
     return variables;
   }
 
@@ -67,7 +66,9 @@ export class Filler {
   private valueOf(reference: Reference): string {
     const value = this.read(reference);
     const { name, part } = reference;
-    this.note(value, typeof part === "object" && [...USERNAME_FIELDS, ...SITE_FIELDS].includes(fold(part.field)));
+    const label = typeof part === "object" ? fold(part.field) : "";
+    const isUser = USERNAME_FIELDS.includes(label);
+    if (!(isUser && isOrdinaryUser(value))) this.note(value, isUser || SITE_FIELDS.includes(label));
     const password = part === "body" ? this.opened.get(name)!("password") : "";
     if (mayBePassword(password)) this.secrets.add(password);
     return value;

@@ -100,11 +100,13 @@ function compiles(pattern: string): boolean {
   }
 }
 
+const pattern = z.string().refine(compiles, "is not a JavaScript regular expression");
+
 const common = {
   description: z.string().default(""),
   timeout_seconds: z.number().positive().max(MAX_SECONDS).optional(),
   ask: z.boolean().default(false),
-  save: z.strictObject({ from: pointer, to: reference }).optional(),
+  save: z.strictObject({ from: pointer, to: reference, pattern: pattern.optional() }).optional(),
 };
 
 const HttpGrant = z
@@ -138,7 +140,7 @@ const CommandGrant = z
   .strictObject({
     ...common,
     argv: z.array(plainText).min(1),
-    params: z.record(z.string(), z.string().refine(compiles, "is not a JavaScript regular expression")).default({}),
+    params: z.record(z.string(), pattern).default({}),
     env: z.record(z.string().regex(/^[A-Za-z_]\w*$/, "is not a variable's name"), template).default({}),
     stdin: template.optional(),
     files: z.record(z.string().regex(/^[A-Za-z_][\w-]*$/, "is not a valid name"), template).default({}),

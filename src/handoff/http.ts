@@ -7,6 +7,7 @@ import type { Call } from "../system/call.ts";
 import { errno, invalid, PassError } from "../system/errors.ts";
 import { type Capture, MAX_KEPT_BYTES } from "./capture.ts";
 import { type Label, MASK, type Secrets } from "./mask.ts";
+import { isOrdinaryCookie } from "./ordinary.ts";
 
 export interface Outgoing {
   url: URL;
@@ -148,7 +149,8 @@ export class HttpClient {
       });
       // A session cookie is as good as the secret that it was issued for.
       const cookies = (response.headers["set-cookie"] ?? []).map((cookie) => /="?([^;"]*)/.exec(cookie)?.[1] ?? "");
-      for (const value of cookies) if (value.length >= SHORTEST_SESSION) capture.secrets.add(value, "theirs");
+      const sessions = cookies.filter((value) => value.length >= SHORTEST_SESSION && !isOrdinaryCookie(value));
+      for (const value of sessions) capture.secrets.add(value, "theirs");
       await readBody(response, method, capture, call);
       call.signal.throwIfAborted();
       if (!capture.keepsAll) deadline.throwIfAborted();

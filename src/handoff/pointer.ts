@@ -1,8 +1,7 @@
 // Finds a value in JSON by its place in the text. Parsing would round numbers and lose repeated keys.
+import { isNoValue } from "./placeholders.ts";
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s{}[\],:"]+/g;
-/** What programs print when they have no value. */
-const NOTHING = /^\s*(null|none|nil|undefined|true|false|\{\s*\}|\[\s*\]|"")\s*$/i;
 
 /** Bytes `start` up to, but without, `end`. */
 export interface Found {
@@ -52,7 +51,7 @@ function foundAt(bytes: Buffer, pointer: string): Found[] {
 /** Every value at a JSON pointer, also in text that breaks off or holds several documents. The pointer "" is all of it. */
 export function pointedAt(bytes: Buffer, pointer: string): Found[] {
   const found = pointer === "" ? [{ start: 0, end: bytes.length, value: bytes.toString() }] : foundAt(bytes, pointer);
-  return found.filter(({ value }) => value.trim() !== "" && !NOTHING.test(value));
+  return found.filter(({ value }) => !isNoValue(value));
 }
 
 /** The value at a pointer, if the text is one whole JSON document that has it just once. */

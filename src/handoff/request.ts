@@ -29,40 +29,41 @@ function urlUnder(base: URL, given: string): URL {
   throw notGranted("`path` must stay under the grant's base_url, with no dot segment.");
 }
 
+/** Numbers keep their digits, which plain parsing would round. */
 function objectIn(body: string): object {
   try {
-    const parsed: unknown = JSON.parse(body);
+    const parsed: unknown = JSON.parse(body, (_key, value: unknown, context?: { source: string }) =>
+      typeof value === "number" && context ? JSON.rawJSON(context.source) : value,
+    );
     if (parsed instanceof Object && !Array.isArray(parsed)) return parsed;
   } catch {}
   throw invalid("This grant adds to the body, which must be a JSON object.");
 }
 
-function filledWith(filler: Filler, template: Template, encoding: "url" | "json"): string {
-  return filler.fill(
-    template.map((piece) => (typeof piece === "string" ? ENCODINGS[encoding](piece) : piece)),
-    encoding,
-  );
+function queryValue(filler: Filler, template: Template): string {
+  const withEncodedText = template.map((piece) => (typeof piece === "string" ? ENCODINGS.url(piece) : piece));
+  return filler.fill(withEncodedText, "url");
 }
 
-function jsonOf(value: JsonTemplate, filler: Filler): string {
-  if (typeof value !== "object") return JSON.stringify(value);
-  if ("text" in value) return `"${filledWith(filler, value.text, "json")}"`;
-  if ("list" in value) return `[${value.list.map((item) => jsonOf(item, filler)).join()}]`;
-  return `{${Object.entries(value.table)
-    .map(([key, item]) => `${JSON.stringify(key)}:${jsonOf(item, filler)}`)
-    .join()}}`;
+function jsonOf(value: JsonTemplate, filler: Filler): unknown {
+  if (typeof value !== "object") return value;
+  // The whole body is encoded as JSON later, which is all that `| json` asks for.
+  if ("text" in value)
+    return filler.fill(
+      value.text.map((piece) =>
+        typeof piece !== "string" && piece.encoding === "json" ? { ...piece, encoding: "raw" } : piece,
+      ),
+    );
+  if ("list" in value) return value.list.map((item) => jsonOf(item, filler));
+  return Object.fromEntries(Object.entries(value.table).map(([key, item]) => [key, jsonOf(item, filler)]));
 }
 
-/** The grant's keys win. The model's own text is kept where it can be, since parsing would round its large numbers. */
+/** The grant's keys win, in any letter case. */
 function merged(body: string, own: Record<string, JsonTemplate>, filler: Filler): string {
-  const all = Object.entries(objectIn(body));
   const taken = Object.keys(own).map(fold);
-  const others = all.filter(([key]) => !taken.includes(fold(key)));
-  const start = (others.length === all.length ? body.trimEnd() : JSON.stringify(Object.fromEntries(others))).slice(
-    0,
-    -1,
-  );
-  return start + (others.length > 0 && taken.length > 0 ? "," : "") + jsonOf({ table: own }, filler).slice(1);
+  const theirs = Object.entries(objectIn(body)).filter(([key]) => !taken.includes(fold(key)));
+  const ours = Object.entries(own).map(([key, value]) => [key, jsonOf(value, filler)]);
+  return JSON.stringify(Object.fromEntries([...theirs, ...ours]));
 }
 
 function checkAllowed(grant: HttpGrant, { path, headers = {}, body }: HttpRequest, method: string, url: URL): void {
@@ -102,7 +103,7 @@ export function prepareRequest(grant: HttpGrant, request: HttpRequest): (filler:
       inPath[0] ? filler.fill([inPath.shift()!], "url").replaceAll("%3A", ":") : mark,
     );
     const added = Object.entries(grant.query).map(
-      ([key, value]) => `${ENCODINGS.url(key)}=${filledWith(filler, value, "url")}`,
+      ([key, value]) => `${ENCODINGS.url(key)}=${queryValue(filler, value)}`,
     );
     const query = [url.search.slice(1), ...added].filter(Boolean).join("&");
     const hasJson = json && (request.body !== undefined || !["GET", "HEAD"].includes(method));

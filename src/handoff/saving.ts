@@ -1,19 +1,20 @@
 // Stores what a destination hands out, without showing it.
 
 import type { Edit } from "../entry/edit.ts";
-import { secretOf } from "../entry/otp.ts";
+import { spellingsOfSeed } from "../entry/otp.ts";
 import type { Part } from "../entry/parts.ts";
 import { meansSeed } from "../entry/seed.ts";
 import type { Call } from "../system/call.ts";
-import { invalid } from "../system/errors.ts";
+import { invalid, misconfigured, toPassError } from "../system/errors.ts";
+import { matchesWhole } from "../system/patterns.ts";
 import { isText } from "../system/text.ts";
-import type { Slot } from "../vault/slots.ts";
+import type { Slot, SlotRequest } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
 import { type Former, readFormer, USE_BODY } from "./former.ts";
-import { looksLikeNextKey, looksLikeNextSeed } from "./likeness.ts";
 import { type Label, MASK, Secrets } from "./mask.ts";
 import { piecesOf } from "./pieces.ts";
+import { looksLikeKey } from "./placeholders.ts";
 import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
 import type { Reference } from "./references.ts";
 
@@ -25,6 +26,8 @@ export interface SaveOrder {
   /** A JSON pointer, or empty for all. */
   from: string;
   to: Reference;
+  /** For a grant's own order: what the whole value must match. */
+  pattern?: string | undefined;
 }
 
 /** Where an entry keeps a part. Its one-time codes come from a field. */
@@ -38,13 +41,17 @@ function fieldOf(part: Part): string | undefined {
 }
 
 /** The slot for a part of an entry. Only a grant's own order may replace a value. */
-export function openPart(vault: Reach<"uses">, { name, part }: Reference, isGrantsOwn: boolean): Promise<Slot> {
-  const mode = isGrantsOwn ? "replace" : part === "body" ? "create" : "add";
+export function openPart(
+  vault: Reach<"uses">,
+  { name, part }: Reference,
+  source: SlotRequest["source"],
+): Promise<Slot> {
+  const modelsMode = part === "body" ? "create" : "add";
   return vault.openSlot({
     name,
     field: fieldOf(part),
-    mode,
-    isByUser: isGrantsOwn,
+    mode: source === "grant" ? "replace" : modelsMode,
+    source,
     isBody: part === "body",
     fix: "`save` replaces no value: choose another name or field.",
   });
@@ -65,9 +72,7 @@ function isSeed(part: Part): boolean {
 
 /** The value, its pieces, and the ways in which sites write a seed. */
 function spellingsOf(value: string, part: Part): string[] {
-  const seed = isSeed(part) ? secretOf(value) : "";
-  const seeds = ["", " ", "-"].map((gap) => seed.match(/.{1,4}/g)?.join(gap) ?? "");
-  return [value, ...piecesOf(`${value}\n`), ...seeds, ...seeds.map((each) => each.toLowerCase())];
+  return [value, ...piecesOf(`${value}\n`), ...(isSeed(part) ? spellingsOfSeed(value) : [])];
 }
 
 /** Whether no secret in the text reaches into this stretch of it, or across it. */
@@ -94,11 +99,21 @@ export class Saving {
   ) {}
 
   /** The value that is to be replaced is added to `secrets`, since the answer may repeat it. */
-  static async open(vault: Reach<"uses">, order: SaveOrder, isGrantsOwn: boolean, secrets: Secrets): Promise<Saving> {
+  static async open(
+    vault: Reach<"uses">,
+    order: SaveOrder,
+    source: SlotRequest["source"],
+    secrets: Secrets,
+  ): Promise<Saving> {
     const { part } = order.to;
-    const slot = await openPart(vault, order.to, isGrantsOwn);
-    if (!isGrantsOwn) return new Saving(order, slot, undefined);
+    const slot = await openPart(vault, order.to, source);
+    if (source !== "grant") return new Saving(order, slot, undefined);
     const former = await readFormer(vault, slot, storedAs(part));
+    if (order.pattern === undefined && former.value.includes("\n")) {
+      const cause =
+        "Nothing was sent: the grant replaces a value of several lines, and its `save` takes only one word.";
+      throw misconfigured(cause, "Ask the user to give that `save` a `pattern`.");
+    }
     for (const each of [...spellingsOf(former.value, part), ...spellingsOf(former.also, "body")])
       secrets.add(each, "theirs");
     return new Saving(order, slot, former);
@@ -107,7 +122,7 @@ export class Saving {
   /** An answer that cannot be saved from is withheld, since the key may be in it or `beside` it, in the headers or on stderr. */
   async take(capture: Capture, beside: Buffer, call: Call): Promise<Saved> {
     const { raw, isWhole, secrets } = capture;
-    const { from, to } = this.order;
+    const { from, to, pattern } = this.order;
     const refusal = async (cause: string, fix = ""): Promise<Error> =>
       invalid(
         `The call was made, but nothing was saved: ${cause}.`,
@@ -123,11 +138,14 @@ export class Saving {
     }
     if (to.part === "password" && value.includes("\n") && this.slot.entry.lineCount > 0)
       throw await refusal("the value has several lines, and the entry exists", this.former ? USE_BODY : "");
-    const old = this.former?.value;
-    if (old && !(isSeed(to.part) ? looksLikeNextSeed : looksLikeNextKey)(value, old))
-      throw await refusal("the value is so unlike the one that it would replace that it may be an error message");
-    const { change } = await this.slot.fill(editFor(to.part, value, this.slot), Buffer.concat([beside, raw]));
-    if (value === old) call.warn("The answer gave the value that the entry held already.");
+    if (this.former && !(pattern === undefined ? looksLikeKey(value) : matchesWhole(pattern, value)))
+      throw await refusal("the value may be an error message, as it does not fit the `pattern` of the grant's `save`");
+    const { change } = await this.slot
+      .fill(editFor(to.part, value, this.slot), { answer: Buffer.concat([beside, raw]) })
+      .catch((error: unknown) => {
+        throw toPassError(error).about("A new key was issued, and not saved.");
+      });
+    if (value === this.former?.value) call.warn("The answer gave the value that the entry held already.");
 
     const spellings = spellingsOf(value, to.part);
     for (const each of spellings) secrets.add(each, "theirs");
@@ -159,7 +177,7 @@ export class Saving {
   /** Keeps an answer encrypted, after what came beside it, and says how to get it. */
   async keep({ raw }: Capture, beside: Buffer): Promise<string> {
     const all = Buffer.concat([beside, raw]);
-    return all.length > 0 ? `The answer is withheld. ${await this.slot.rescue(all)}` : "";
+    return all.length > 0 ? `The answer is withheld. ${(await this.slot.rescue(all)).advice}` : "";
   }
 
   /**

@@ -1,6 +1,5 @@
-import pLimit, { type LimitFunction } from "p-limit";
+import pLimit from "p-limit";
 import { type Call, inQueue, uncancellable } from "../system/call.ts";
-import { cached } from "../system/memo.ts";
 import type { Programs } from "../system/programs.ts";
 import { shellWord } from "../system/text.ts";
 import type { Vault } from "../vault/vault.ts";
@@ -9,7 +8,7 @@ import { checkCommand, runCommand } from "./command.ts";
 import { Filler } from "./filler.ts";
 import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
 import { destinationsOf, referencesOf } from "./grants-file.ts";
-import { asReceived, type Head, HttpClient, maskedHeaders } from "./http.ts";
+import { asReceived, type Head, HttpClient, maskedHeaders, type Outgoing } from "./http.ts";
 import { type Label, Secrets } from "./mask.ts";
 import {
   type CommandRequest,
@@ -37,8 +36,6 @@ export class Sender {
   private readonly client = new HttpClient();
   /** Fewer than the bound on all children, since these may run for minutes. */
   private readonly commands = pLimit(8);
-  /** Calls that replace one value take turns, or an older key could be saved over a newer. */
-  private readonly turns = new Map<string, LimitFunction>();
   private readonly tokens = new Map<HttpGrant, Tokens>();
 
   constructor(
@@ -50,41 +47,44 @@ export class Sender {
     checkCommand(grant, request.params);
     const run = async (): Promise<CommandResult> =>
       runCommand(this.programs, grant, request.params, await this.begin(grant, request, call));
-    return this.inTurn(grant, call, () => inQueue(this.commands, call, run));
+    return this.inTurn(grant, request, call, () => inQueue(this.commands, call, run));
   }
 
-  request(grant: HttpGrant, request: HttpRequest, call: Call): Promise<HttpResponse> {
-    return this.inTurn(grant, call, () => this.exchange(grant, request, call));
-  }
-
-  private inTurn<T>({ save }: HttpGrant | CommandGrant, call: Call, work: () => Promise<T>): Promise<T> {
-    return save ? inQueue(this.queueFor(`save ${save.to.name}`), call, work) : work();
-  }
-
-  private queueFor(what: string): LimitFunction {
-    return cached(this.turns, what, () => pLimit(1));
-  }
-
-  private async exchange(grant: HttpGrant, request: HttpRequest, given: Call): Promise<HttpResponse> {
+  async request(grant: HttpGrant, request: HttpRequest, call: Call): Promise<HttpResponse> {
     const complete = prepareRequest(grant, request);
+    return this.inTurn(grant, request, call, () => this.exchange(grant, request, complete, call));
+  }
+
+  /** Has the person approve, if the grant says so. Rotations then take turns, or a dead key could be sent or saved. */
+  private async inTurn<T>(
+    grant: HttpGrant | CommandGrant,
+    request: HttpRequest | CommandRequest,
+    call: Call,
+    work: () => Promise<T>,
+  ): Promise<T> {
+    if (grant.save && request.save) throw notGranted("This grant saves its answer itself, and takes no `save`.");
+    if (grant.save || request.save) this.vault.gates.check("write");
+    if (grant.ask) {
+      const names = referencesOf(grant).map(({ name }) => name);
+      await this.vault.reach("uses", call).approveGrant(request.grant, names, [describeTarget(grant)]);
+    }
+    return grant.save ? this.vault.inTurn("rotate", grant.save.to.name, call, work) : work();
+  }
+
+  private async exchange(
+    grant: HttpGrant,
+    request: HttpRequest,
+    complete: (filler: Filler) => Outgoing,
+    given: Call,
+  ): Promise<HttpResponse> {
     const use = await this.begin(grant, request, given);
     const { filler, saving, call } = use;
     // So that each is masked, even one that this request does not send, such as an OAuth client's secret.
     filler.fill(referencesOf(grant));
     const route = { seconds: grant.timeout_seconds ?? this.programs.timeoutSeconds, caFile: grant.ca_file };
+    const { oauth } = grant;
     const tokens =
-      grant.oauth &&
-      cached(
-        this.tokens,
-        grant,
-        () =>
-          new Tokens(
-            grant.oauth!,
-            this.client,
-            route,
-            this.queueFor(`token ${grant.oauth!.refresh_token?.name ?? request.grant}`),
-          ),
-      );
+      oauth && this.tokens.getOrInsertComputed(grant, () => new Tokens(oauth, this.vault, this.client, route));
     const send = async (refused?: string): Promise<[Head, Capture]> => {
       const outgoing = complete(filler);
       const bearer = await tokens?.get(use, refused);
@@ -114,31 +114,24 @@ export class Sender {
     return { ...shown(text, label), change };
   }
 
-  /** All that comes before the call goes out: the person's approval, the place to save to, and the secrets. */
+  /** All that comes before the call goes out: the place to save to, and the secrets. */
   private async begin(
     grant: HttpGrant | CommandGrant,
-    { grant: name, save }: HttpRequest | CommandRequest,
+    { save }: HttpRequest | CommandRequest,
     call: Call,
   ): Promise<Use> {
-    if (grant.save && save) throw notGranted("This grant saves its answer itself, and takes no `save`.");
     const vault = this.vault.reach("uses", call);
     const references = referencesOf(grant);
     const destinations = destinationsOf(grant);
     const order =
       grant.save ?? (save && { from: save.from, to: parseReference(save.to.replace(/^(pass:\/\/)?/, "pass://")) });
-    if (order) this.vault.gates.check("write");
-    if (grant.ask)
-      await vault.approveGrant(
-        name,
-        references.map((reference) => reference.name),
-        [describeTarget(grant)],
-      );
+    const issuer = "argv" in grant ? null : grant.base_url.url.origin;
     const secrets = new Secrets();
-    const saving = order && (await Saving.open(vault, order, Boolean(grant.save), secrets));
+    const saving = order && (await Saving.open(vault, order, grant.save ? "grant" : { issuer }, secrets));
     const open = (): Promise<Filler> => Filler.open(vault, references, destinations, secrets);
     const filler = await open();
     call.signal.throwIfAborted();
     // A key that is issued only once must be waited for, even if the caller gives up.
-    return { vault, open, filler, secrets, saving, call: saving ? uncancellable(call) : call };
+    return { open, filler, secrets, saving, call: saving ? uncancellable(call) : call };
   }
 }

@@ -55,27 +55,37 @@ export function failure({ code, message }: PassError): CallToolResult {
   return { isError: true, content: [{ type: "text", text: JSON.stringify({ error: { code, message } }) }] };
 }
 
-/** A tool of the browser's own server. Its arguments are not logged. */
+/**
+ * A call of a tool that is not ours. Undefined, but logged all the same, unless the browser's server has it and it is
+ * served. Of its arguments, only an origin and the names of files are logged.
+ */
 export async function forwardTool(
   { vault, browser }: App,
   name: string,
   args: Arguments,
   { client = "an unnamed client", ...request }: Request,
-  roots: () => Promise<object>,
-): Promise<CallToolResult> {
-  const record = newRecord(client.slice(0, 100), name);
+): Promise<CallToolResult | undefined> {
+  const record = newRecord(client.slice(0, 100), /^[A-Za-z_-]{1,64}$/.test(name) ? name : "an unknown tool");
+  const tool = browser?.servedTool(name);
+  if (!browser || !tool) {
+    vault.audit.endInFailure(record, "not_found");
+    return undefined;
+  }
+  let result: CallToolResult;
   try {
-    const result = (await browser!.forward(name, args, { ...request, record, warn() {} }, roots)) as CallToolResult;
-    // It has happened by now, and no secret leaves with it.
-    try {
-      vault.audit.end(record, { ok: !result.isError });
-    } catch {}
-    return result;
+    vault.audit.require();
+    result = await browser.forward(name, tool, args, { ...request, record, warn() {} });
   } catch (thrown) {
     const error = toPassError(thrown);
     vault.audit.endInFailure(record, error.code);
     return failure(error);
   }
+  try {
+    vault.audit.end(record, { ok: !result.isError });
+  } catch {
+    // It has happened by now, and no secret leaves with it.
+  }
+  return result;
 }
 
 /** Every call of every tool of ours goes through here: gate, arguments, run, audit, result. */

@@ -28,7 +28,7 @@ function isApproval(answer: unknown): boolean {
 class RunningCall {
   readonly cancellation = new AbortController();
   /** The request that is waiting for this call, if one is. */
-  private current: { mcpReq: McpRequest; reply(reply: Reply): void } | undefined;
+  private current: { mcpReq: McpRequest; reply(reply: Reply | Promise<Reply>): void } | undefined;
   private reported = { progress: 0, at: 0 };
 
   constructor() {
@@ -47,7 +47,7 @@ class RunningCall {
     });
   }
 
-  reply(reply: Reply): void {
+  reply(reply: Reply | Promise<Reply>): void {
     this.current?.reply(reply);
     this.current = undefined;
   }
@@ -99,7 +99,9 @@ export class Requests {
     const offersForms = elicitation && (elicitation.form || !elicitation.url);
     const reply = call.serve(mcpReq);
     const request = { signal, progress: call.progress, client: client?.name, ...(offersForms && { askByForm }) };
-    void run(request).then((result) => call.reply(result));
+    const result = run(request);
+    const finish = (): void => call.reply(result);
+    void result.then(finish, finish);
     return reply;
   }
 

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { type Tool as Listing, McpServer, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
+import { McpServer, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
 import { version } from "../../package.json";
@@ -27,23 +27,19 @@ function createServer(app: App, requests: Requests, admission: Admission): McpSe
   // The SDK's own tool handlers would give errors with no code, and could not answer for a tool that is not listed.
   mcp.server.registerCapabilities({ tools: {} });
   mcp.server.setRequestHandler("tools/list", async () => {
-    const forwarded = ((await app.browser?.listTools()) ?? []) as Listing[];
+    const forwarded = (await app.browser?.listTools()) ?? [];
     return { tools: [...listedTools(app).map(listing), ...forwarded] };
   });
   mcp.server.setRequestHandler("tools/call", async ({ params: { name, arguments: args = {} } }, context) => {
     const tool = toolNamed(app, name);
-    if (!tool && !app.browser?.serves(name))
-      throw new ProtocolError(ProtocolErrorCode.InvalidParams, "There is no such tool. Call tools/list.");
-    const roots = async (): Promise<object> =>
-      mcp.server.getClientCapabilities()?.roots ? mcp.server.listRoots() : { roots: [] };
     return requests.handle(mcp.server, context, JSON.stringify([name, args]), async (request) => {
       const result = await admission.run(() =>
-        tool ? callTool(app, tool, args, request) : forwardTool(app, name, args, request, roots),
+        tool ? callTool(app, tool, args, request) : forwardTool(app, name, args, request),
       );
+      if (!result) throw new ProtocolError(ProtocolErrorCode.InvalidParams, "There is no such tool. Call tools/list.");
       return mcp.server.projectCallToolResult(result, undefined);
     });
   });
-  mcp.server.setNotificationHandler("notifications/roots/list_changed", () => app.browser?.noteRootsChanged());
   const argsSchema = z.object({ site: z.string().min(1).max(2048).describe("The site's address or domain") });
   for (const [name, job] of Object.entries(JOBS)) {
     const prompt = { title: job.title, description: `${job.title}, beside a browser tool.`, argsSchema };

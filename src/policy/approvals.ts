@@ -1,4 +1,5 @@
 import type { Call } from "../system/call.ts";
+import type { Answer } from "../system/dialog.ts";
 import { type Allowances, isCurrent } from "./allowances.ts";
 import type { Person } from "./person.ts";
 import { type Concern, type Place, questionFor, SIGHTS, type Sight, withPass } from "./questions.ts";
@@ -10,7 +11,7 @@ const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfie
 /** What a call wants of some entries: to see them, to sign in with one, or both. */
 export interface AccessRequest {
   names: string[];
-  /** Those of them that are asked. */
+  /** Those of them that need approval, unless `allow` covers them. */
   asked: string[];
   /** Of the file, where there is only one. */
   digest: string | undefined;
@@ -23,84 +24,75 @@ interface RememberedApproval {
   name: string;
   /** Of the file that the person was asked about. Another value that is put under the name is not approved. */
   digest: string | null;
-  /** Sights, and addresses to sign in at. */
+  /** Sights, and uses at an address. */
   covers: string[];
   from: number;
   until: number;
   lastLock: string;
 }
 
+function useAt({ purpose, address }: Place): string {
+  return `${purpose} ${address}`;
+}
+
+/** What an answer covers beyond the call that asked. */
+function coveredBy(answer: Answer, concerns: Concern[]): string[] {
+  return concerns.flatMap((concern) => {
+    if (concern.kind === "signIn") return useAt(concern.place);
+    if (concern.kind !== "see") return [];
+    if (answer === "ten minutes") return Object.keys(SIGHTS);
+    return concern.sight === "login" ? SIGN_IN.sights : [];
+  });
+}
+
 /** What the person has approved, and the asking for what they have not. */
 export class Approvals {
   private remembered: RememberedApproval[] = [];
-  /** The asked entries whose values this process has put under each name. */
-  private readonly origins = new Map<string, Set<string>>();
 
   constructor(
     private readonly person: Person,
     private readonly allowances: Allowances,
   ) {}
 
-  /** Gives a test of whether `allow` covers an entry just now, and all that was copied into it. */
+  /** Gives a test of whether `allow` covers an entry just now. */
   allowed(): (name: string) => boolean {
-    const isAllowed = this.allowances.matcher();
-    return (name) => isAllowed(name) && this.originsOf([name]).every(isAllowed);
+    return this.allowances.matcher();
   }
 
-  /** Whether an earlier answer covers this sight or address for this very file. */
+  /** Whether an earlier answer covers this sight or use of this very file. */
   isRemembered(name: string, digest: string | null | undefined, what: string): boolean {
     const { lastLock } = this.allowances;
     this.remembered = this.remembered.filter((each) => isCurrent(each) && each.lastLock === lastLock);
     return this.remembered.some((each) => each.name === name && each.digest === digest && each.covers.includes(what));
   }
 
-  /** Lets an approval outlast an edit that this process has made. */
+  /** Lets an approval outlast an edit that the model has made. */
   noteEdit(name: string, before: string | null, after: string | null): void {
     for (const each of this.remembered) if (each.name === name && each.digest === before) each.digest = after;
   }
 
-  /** Notes that a name holds another entry's value, so that a question about the one names the other too. */
-  noteCopy(from: string, to: string): void {
-    this.origins.set(to, new Set([from, ...this.originsOf([from, to])].filter((name) => name !== to)));
-  }
-
-  originsOf(names: string[]): string[] {
-    return [...new Set(names.flatMap((name) => [...(this.origins.get(name) ?? [])]))];
-  }
-
   /** Returns once the person has approved all of the request that needs it, now or earlier. */
   async toOpen(request: AccessRequest, call: Call): Promise<void> {
-    const { digest, sight, place } = request;
+    const { digest, place } = request;
     const [name = ""] = request.names;
     const concerns = this.concernsOf(request, call);
-    if (concerns.length === 0) return;
-    const names = concerns[0]!.names;
-    const sees = concerns[0]!.kind === "see";
+    const [first] = concerns;
+    if (!first) return;
     const question = {
-      ...questionFor(call.record.client, concerns, this.originsOf(names)),
-      key: !sees ? `use ${name} ${place!.address}` : digest ? `see ${name}` : sight!,
-      forTenMinutes: digest && (sees ? "see everything in this entry" : "sign in with it there"),
+      ...questionFor(call.record.client, concerns),
+      key: first.kind === "signIn" ? `${name} ${useAt(first.place)}` : `see ${digest ? name : request.sight}`,
+      forTenMinutes: digest && (first.kind === "see" ? "see everything in this entry" : "do that there again"),
       isSettled: () => this.concernsOf(request, call).length === 0,
       otherwise: () =>
         place?.isForeign
           ? `The entry does not name ${place.address}. If that is theirs to trust, they can add it as a \`url\` field with \`pass edit\`.`
-          : this.howToAllow(names),
+          : this.howToAllow(first),
     };
     const { lastLock } = this.allowances;
     await this.person.ask(question, call, (answer) => {
-      const isOnce = answer === "once";
-      const sights = !sees ? [] : !isOnce ? Object.keys(SIGHTS) : sight === "login" ? SIGN_IN.sights : [];
       const from = Date.now();
-      const covers = [...sights, ...(place ? [place.address] : [])];
-      if (digest)
-        this.remembered.push({
-          name,
-          digest,
-          covers,
-          from,
-          until: from + (isOnce ? SIGN_IN.ms : TEN_MINUTES_MS),
-          lastLock,
-        });
+      const until = from + (answer === "once" ? SIGN_IN.ms : TEN_MINUTES_MS);
+      if (digest) this.remembered.push({ name, digest, covers: coveredBy(answer, concerns), from, until, lastLock });
     });
   }
 
@@ -108,10 +100,10 @@ export class Approvals {
   private concernsOf({ names, asked, digest, sight, place }: AccessRequest, call: Call): Concern[] {
     const isAllowed = this.allowed();
     const due = asked.filter((name) => !isAllowed(name));
-    const lacks = (what: string): boolean => !this.isRemembered(names[0]!, digest, what);
+    const lacks = (what: string): boolean => !names.every((name) => this.isRemembered(name, digest, what));
     const concerns: Concern[] = [];
     if (sight && due.length > 0 && lacks(sight)) concerns.push({ kind: "see", sight, names: due });
-    if (place && (place.isForeign || (!sight && due.length > 0)) && lacks(place.address))
+    if (place && (place.isForeign || (!sight && due.length > 0)) && lacks(useAt(place)))
       concerns.push({ kind: "signIn", place, names });
     if (concerns.length === 0) call.record.approved = due.length > 0 || place?.isForeign ? "earlier answer" : "allow";
     return concerns;
@@ -119,32 +111,28 @@ export class Approvals {
 
   /** Returns if the person approves this change, or use of a grant, now. Otherwise throws. */
   once(concerns: Concern[], call: Call): Promise<void> {
-    const names = concerns.flatMap((concern) => concern.names);
-    const prompt = questionFor(call.record.client, concerns, this.originsOf(names));
+    const prompt = questionFor(call.record.client, concerns);
     const summary = prompt.lines
       .slice(2)
       .join(" ")
       .replace(/ +/g, " ")
       .replace(/[.:]?$/, ".");
-    const otherwise = (): string =>
-      concerns.every(({ kind }) => kind === "see")
-        ? this.howToAllow(names)
-        : concerns[0]!.kind === "grant"
-          ? "For unattended use, they can take `ask` out of that grant."
-          : `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
-    return this.person.ask(
-      { ...prompt, key: summary, forTenMinutes: undefined, isSettled: () => false, otherwise },
-      call,
-    );
+    const otherwise = (): string => {
+      const [first, ...others] = concerns.filter(({ kind }) => kind !== "replace");
+      if (first?.kind === "grant") return "For unattended use, they can take `ask` out of that grant.";
+      if (first?.kind === "see" && others.every(({ kind }) => kind === "see")) return this.howToAllow(first);
+      return `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
+    };
+    const question = { ...prompt, key: summary, forTenMinutes: undefined, isSettled: () => false, otherwise };
+    return this.person.ask(question, call);
   }
 
-  private howToAllow(names: string[]): string {
-    const origins = this.originsOf(names);
-    const command = this.allowances.commandFor([...new Set([...names, ...origins])]);
-    return [
-      `Ask them to run \`${command}\` in a terminal, then call again.`,
-      ...(origins.length > 0 ? ["It also names where the value was moved or copied from."] : []),
-      "For unattended use, they can set PASS_MCP_ALLOWED_PATHS to what you may read ('*' for all), and leave that out of PASS_MCP_ASK_PATHS.",
-    ].join(" ");
+  private howToAllow(concern: Concern): string {
+    const forGood =
+      concern.kind === "signIn" && concern.place.isWeak
+        ? "they must give the entry a strong password."
+        : "they can set PASS_MCP_ALLOWED_PATHS to what you may read ('*' for all), and leave that out of PASS_MCP_ASK_PATHS.";
+    const command = this.allowances.commandFor(concern.names);
+    return `Ask them to run \`${command}\` in a terminal, then call again. For unattended use, ${forGood}`;
   }
 }

@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { CallRecord } from "../system/call.ts";
-import { errno, PassError } from "../system/errors.ts";
+import { errno, PassError, toPassError } from "../system/errors.ts";
 import { namesIn, statOf, unlessMissing } from "../system/files.ts";
 import { MIB } from "../system/text.ts";
 
@@ -77,6 +77,18 @@ export class AuditLog {
     try {
       this.write({ ...record, names: undefined, ok: false, error });
     } catch {}
+  }
+
+  /** Runs `work`, and logs how it ended before its result can be used. */
+  async around<T>(record: CallRecord, work: () => Promise<T>): Promise<T> {
+    try {
+      const result = await work();
+      this.end(record, {});
+      return result;
+    } catch (error) {
+      this.endInFailure(record, toPassError(error).code);
+      throw error;
+    }
   }
 
   private write(record?: object): void {

@@ -28,6 +28,12 @@ function isOfFolder({ kind }: Intent): boolean {
   return kind === "pull" || kind === "folder" || kind === "copyFolder";
 }
 
+/**
+ * Where a change's new value comes from: the model, the user at a dialog, a grant's own order, or a page or an API
+ * that the model saves it from.
+ */
+export type Author = "model" | "user" | "grant" | "site";
+
 /** One thing that a change is about to do. */
 export interface Intent {
   kind: keyof typeof GATES;
@@ -37,6 +43,10 @@ export interface Intent {
   from?: EntryName;
   /** The SHA-256 of the file that the value is taken from. */
   digest?: string | null;
+  /** What of an existing entry is lost, and the SHA-256 of its file. */
+  replaces?: { what: "password" | "entry"; digest: string | null } | undefined;
+  /** For a value that a site issues: who could get it beside the store's usual readers, and beside that site. */
+  exposure?: { keys: string[]; sites: string[] };
   /** The field names that an edit was given. */
   fields?: string[];
   /** The keys that could not read this secret, or in this folder, and then can. */
@@ -69,8 +79,7 @@ export class ChangePermit {
   constructor(
     private readonly rules: Rules,
     private readonly call: Call,
-    /** Whether the new value is typed by the user. Only then may an entry change that a grant uses. */
-    private readonly isByUser: boolean,
+    readonly author: Author,
   ) {}
 
   /** Throws if the step is never allowed. */
@@ -84,7 +93,7 @@ export class ChangePermit {
     if (kind === "reencrypt" || kind === "merge" || kind === "receive") return;
     // If the model could change what a grant sends, it could have the masker confirm its guesses.
     const granted = [from, name].find((each) => levels.isGranted(each));
-    if (granted && !this.isByUser) {
+    if (granted && this.author !== "user" && this.author !== "grant") {
       throw new PassError("sealed", `A grant uses ${quote(granted)}.`, "Only the user can change it: call ask_secret.");
     }
     if (levels.of(from) !== "sealed") return;
@@ -104,10 +113,11 @@ export class ChangePermit {
    * if the person must approve first: give up the lock, call `ask`, and draft it again.
    */
   conclude(intents: Intent[], isRehearsal: boolean): string[] | undefined {
-    const { levels, approvals, audit } = this.rules;
+    const { audit } = this.rules;
     const concerns = this.concernsOf(intents);
     // An answer holds for the very files that it was given for.
-    const approvedFor = concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest }) => digest)]) : "";
+    const approvedFor =
+      concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest, replaces }) => [digest, replaces])]) : "";
     if (concerns.length > 0 && !this.asked) this.asked = { concerns, approvedFor, isApproved: false };
     if (concerns.length > 0 && !this.asked!.isApproved) return undefined;
     if (concerns.length > 0 && approvedFor !== this.asked!.approvedFor) {
@@ -117,8 +127,6 @@ export class ChangePermit {
         "Try again.",
       );
     }
-    for (const { from, name } of intents)
-      if (from && from !== name && levels.isAsked(from)) approvals.noteCopy(from, name);
     const shown = intents.filter(({ isShown }) => isShown).map(({ name }) => name);
     const gained = [...new Set(intents.flatMap((intent) => intent.gained ?? []))];
     Object.assign(
@@ -144,9 +152,9 @@ export class ChangePermit {
     this.asked!.isApproved = true;
   }
 
-  /** Tells that an edit has replaced one file by another, so that an approval to see the entry goes on. */
+  /** An approval to see an entry outlasts the model's own edits, but covers no secret that came from elsewhere. */
   noteEdit(name: string, before: string | null, after: string | null): void {
-    this.rules.approvals.noteEdit(name, before, after);
+    if (this.author === "model") this.rules.approvals.noteEdit(name, before, after);
   }
 
   /** Whether nothing about the change, not even that it changed nothing, may depend on this entry's value. */
@@ -183,14 +191,18 @@ export class ChangePermit {
       (it) => isOfFolder(it) && it.gained?.length && (asksAboutOpenEntries || levels.guardsAnyIn(it.name)),
       (names, found) => ({ kind: "shareFolder", names, keys: keysOf(found) }),
     );
-    // A move to a name that `allow` covers would also skip the question.
     note(
-      ({ from, name }) =>
-        from &&
-        from !== name &&
-        levels.isAsked(from) &&
-        (!levels.isAsked(name) || (isAllowed(name) && !isAllowed(from))),
-      (names, found) => ({ kind: "moveOutOfAsked", names, to: found.map(({ name }) => name) }),
+      ({ exposure }) => exposure?.keys.length,
+      (names, found) => ({ kind: "share", names, keys: found.flatMap(({ exposure }) => exposure?.keys ?? []) }),
+    );
+    note(
+      ({ exposure }) => exposure?.sites.length,
+      (names, found) => ({ kind: "saveFor", names, sites: found.flatMap(({ exposure }) => exposure?.sites ?? []) }),
+    );
+    // Under another name, the person would not know what they are asked about.
+    note(
+      ({ from, name }) => from && from !== name && levels.isAsked(from),
+      (names, found) => ({ kind: "move", names, to: found.map(({ name }) => name) }),
     );
     note(
       ({ sites }) => sites?.length,
@@ -212,6 +224,11 @@ export class ChangePermit {
       (it) => it.fields?.every(isLabel) === false && mustAskToSee(it),
       (names) => ({ kind: "see", sight: "labels", names }),
     );
+    // Replacing needs no approval by itself, but a question must not leave it out.
+    for (const what of concerns.length > 0 ? (["password", "entry"] as const) : []) {
+      const names = intents.filter(({ replaces }) => replaces?.what === what).map(({ name }) => name);
+      if (names.length > 0) concerns.push({ kind: "replace", what, names });
+    }
     return concerns;
   }
 }

@@ -1,8 +1,9 @@
-import { type Body, fieldKeys, hasPassword, parseBody } from "../entry/body.ts";
+import { type Body, fieldKeys, hasPassword, lossyText, parseBody, password } from "../entry/body.ts";
 import { isLabel, isWellKnownLabel } from "../entry/labels.ts";
 import type { Login } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { looksLikeSeed, namedValues, seedSpans, seedText } from "../entry/seed.ts";
+import type { Strength } from "../entry/strength.ts";
 import { originOf } from "../entry/urls.ts";
 import { hasCode } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
@@ -11,6 +12,12 @@ import type { Permit, Use, Views } from "./permits.ts";
 
 /** One word, or an address. With a space, a colon or the like, a password may follow. */
 const PLAIN_USER = /^([\p{L}\p{N}._-]+\\)?[\p{L}\p{M}\p{N}._+'-]{1,64}(@[\p{L}\p{N}.-]{1,128})?$/u;
+
+const PIN = /^\d{1,12}$/;
+
+export function isPlainUser(username: string | null): username is string {
+  return PLAIN_USER.test(username ?? "");
+}
 
 /** All that can be learnt of an entry without the right to see it. */
 export class Outline {
@@ -52,7 +59,7 @@ export class Outline {
     return looksLikeSeed(seedText(this.#body)!) ? "present" : "malformed";
   }
 
-  /** Its sites, and its user if that is plain. With `name`, as it would be under that name. */
+  /** Its sites, and its user if that may be told. With `name`, as it would be under that name. */
   async login(name: string = this.name): Promise<Login> {
     const { loginOf } = await import("../entry/login.ts");
     let body: Body | undefined;
@@ -62,13 +69,21 @@ export class Outline {
       if (!hasCode(error, "not_text")) throw error;
     }
     const login = loginOf(name, body);
-    const mayTell = this.levels.of(this.name) === "open" || PLAIN_USER.test(login.username ?? "");
-    return mayTell && !(login.username && this.levels.sendsUser(this.name)) ? login : { ...login, username: null };
+    const { username, usernameField } = login;
+    const isIdentifying = usernameField === undefined || this.identifying(usernameField) !== undefined;
+    const mayTell = this.levels.of(this.name) === "open" || (isIdentifying && isPlainUser(username));
+    return mayTell && !this.levels.sendsUser(this.name) ? login : { ...login, username: null };
   }
 
   /** What a further permit gives of the very same plaintext, with no second decryption. */
   openWith<U extends Use>(permit: Permit<U>): Views[U] {
     return permit.viewer(this.name)(this.#plaintext);
+  }
+
+  /** Whether the password is a PIN, or one that `check_store` calls weak. `digest` is that of the entry's file. */
+  async hasGuessablePassword(strength: Strength, digest: string): Promise<boolean> {
+    const value = password(this.#body, lossyText);
+    return value !== "" && (PIN.test(value) || (await strength.isWeak(value, digest)));
   }
 
   hasField(field: string): boolean {

@@ -1,7 +1,7 @@
 // Only policy.ts makes permits: everywhere else the linter allows nothing but their types to be imported.
-import { type Body, parseBody, password } from "../entry/body.ts";
+import { type Body, parseBody } from "../entry/body.ts";
+import { type Credentials, credentialsIn } from "../entry/credentials.ts";
 import type { EntryName } from "../entry/names.ts";
-import { otpCode } from "../entry/otp.ts";
 import { type Part, valueOfPart } from "../entry/parts.ts";
 import type { Levels } from "./levels.ts";
 import { Outline } from "./outline.ts";
@@ -11,7 +11,7 @@ export interface Views {
   show: Body;
   inspect: Outline;
   use: (part: Part) => string;
-  fill: { password: () => string; code: () => ReturnType<typeof otpCode> };
+  fill: Credentials;
 }
 
 export type Use = keyof Views;
@@ -20,7 +20,7 @@ const VIEWS: { [U in Use]: (plaintext: Buffer, name: EntryName, levels: Levels) 
   show: parseBody,
   inspect: (plaintext, name, levels) => new Outline(levels, name, plaintext),
   use: (plaintext) => (part) => valueOfPart(parseBody(plaintext), part),
-  fill: (plaintext) => ({ password: () => password(parseBody(plaintext)), code: () => otpCode(parseBody(plaintext)) }),
+  fill: (plaintext) => credentialsIn(parseBody(plaintext)),
 };
 
 /** The right to open certain entries for one purpose. */

@@ -44,6 +44,8 @@ export class Person {
     }
     const asking = this.put(question, call).then((reply) => {
       this.open.delete(asking);
+      // The question was taken away from the person, who has refused nothing.
+      if (call.signal.aborted) return undefined;
       if (reply?.answer === "deny") {
         this.refused.set(question.key, performance.now());
         this.inARow++;
@@ -56,6 +58,7 @@ export class Person {
     });
     this.open.add(asking);
     const answer = await asking;
+    call.signal.throwIfAborted();
     if (answer === "deny") throw notApproved("The user refused, or did not answer.");
     if (answer) return;
     const cause = "This needs the user's approval, and there is no way to ask them here.";

@@ -6,7 +6,7 @@ import type { Settings } from "../system/settings.ts";
 import { Allowances } from "./allowances.ts";
 import { type AccessRequest, Approvals } from "./approvals.ts";
 import { AuditLog } from "./audit.ts";
-import { ChangePermit } from "./change-permit.ts";
+import { type Author, ChangePermit } from "./change-permit.ts";
 import { Gates } from "./gates.ts";
 import { type GrantedPart, Levels, sealed } from "./levels.ts";
 import { Permit } from "./permits.ts";
@@ -84,6 +84,11 @@ export class Policy {
     return new Permit(this.levels, "use", names);
   }
 
+  /** Whether `allow` lets the model see this entry just now. */
+  isAllowed(name: string): boolean {
+    return this.#approvals.allowed()(name);
+  }
+
   /** Approves seeing entries for a while. A process that serves a model cannot. */
   allow(globs: GlobList, milliseconds: number): Promise<void> {
     if (!this.servesPerson) throw new Error("Only a person can allow.");
@@ -96,19 +101,21 @@ export class Policy {
     return this.#approvals.once([use], call);
   }
 
-  /** For filling a login into a page, unseen. The person is asked about an asked entry, and about a foreign place. */
+  /** For filling a login into a page, unseen. The person is asked about an asked entry, a weak password and a foreign place. */
   async permitFill(name: EntryName, digest: string | undefined, place: Place, call: Call): Promise<Permit<"fill">> {
     const names = [this.scope.check(name)];
-    await this.#approve({ names, asked: names.filter((each) => this.levels.isAsked(each)), digest, place }, call);
-    this.audit.begin(Object.assign(call.record, { names, to: [place.address] }));
+    await this.#approve({ names, asked: place.isWeak || this.levels.isAsked(name) ? names : [], digest, place }, call);
+    this.audit.begin(
+      Object.assign(call.record, { names, to: [...new Set([call.record.to ?? [], place.address].flat())] }),
+    );
     return new Permit(this.levels, "fill", names);
   }
 
   /** Throws unless the gate is open. `author` says who chooses the new values. */
-  permitChange(gate: "write" | "destructive" | "network", call: Call, author?: "user"): ChangePermit {
+  permitChange(gate: "write" | "destructive" | "network", call: Call, author: Author = "model"): ChangePermit {
     this.gates.check(gate);
     const { scope, levels, gates, audit } = this;
-    return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, call, author === "user");
+    return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, call, author);
   }
 
   async #approve(request: AccessRequest, call: Call): Promise<void> {

@@ -18,18 +18,30 @@ export const SIGHTS = {
 
 export type Sight = keyof typeof SIGHTS;
 
-/** Where a login is to be used. A foreign address is one that the entry does not name. */
+/** Where a login is to be used, and for what. */
 export interface Place {
   address: string;
+  /** Whether the entry does not name the address. */
   isForeign: boolean;
+  purpose: keyof typeof PURPOSES;
+  /** Whether the password could be guessed, which masking lets the model try. */
+  isWeak?: boolean;
 }
+
+const PURPOSES = {
+  signIn: "SIGN IN with",
+  signUp: "SIGN UP, with a new password in",
+  rotate: "REPLACE the password of",
+};
 
 /** One thing that needs approval. */
 export type Concern = { names: string[] } & (
   | { kind: "see"; sight: Sight }
   | { kind: "share"; keys: string[] }
   | { kind: "shareFolder"; keys: string[] }
-  | { kind: "moveOutOfAsked"; to: string[] }
+  | { kind: "move"; to: string[] }
+  | { kind: "replace"; what: "password" | "entry" }
+  | { kind: "saveFor"; sites: string[] }
   | { kind: "signIn"; place: Place }
   | { kind: "site"; sites: string[] }
   | { kind: "grant"; grant: string; to: string[] }
@@ -64,12 +76,24 @@ function linesFor(concern: Concern): string[] {
         "with",
         ...listed(concern.keys),
       ];
-    case "moveOutOfAsked":
-      return [...entries("MOVE or COPY", names), "to where you would not be asked about it:", ...listed(concern.to)];
+    case "move":
+      return [
+        ...entries("MOVE or COPY", names),
+        "to",
+        ...listed(concern.to),
+        "From then on, what you allow for the new name holds for its secrets.",
+      ];
+    case "replace":
+      return entries(concern.what === "password" ? "REPLACE the password of" : "REPLACE all of", names);
+    case "saveFor":
+      return [...entries("SAVE a new secret in", names), "It could then also be sent to:", ...listed(concern.sites)];
     case "signIn": {
-      const { address, isForeign } = concern.place;
-      const warning = isForeign ? ["The entry does not name this address. It may be someone else's."] : [];
-      return [...entries("SIGN IN with", names), "at", ...nameLines(address), ...warning];
+      const { address, isForeign, purpose, isWeak } = concern.place;
+      const lines = [...entries(PURPOSES[purpose], names), "at", ...nameLines(address)];
+      if (isForeign) lines.push("The entry does not name this address. It may be someone else's.");
+      if (isWeak)
+        lines.push("Its password is weak or a PIN. Once it is used, the assistant could find it by trying guesses.");
+      return lines;
     }
     case "site":
       return [
@@ -96,16 +120,11 @@ function linesFor(concern: Concern): string[] {
   }
 }
 
-/** One question for all the concerns of a call. `origins` are the entries whose values now stand under those names. */
-export function questionFor(
-  client: string,
-  concerns: Concern[],
-  origins: string[],
-): { title: string; lines: string[] } {
+/** One question for all the concerns of a call. */
+export function questionFor(client: string, concerns: Concern[]): { title: string; lines: string[] } {
   // The client names itself, so its name gets no room for a sentence or a tag.
   const who = printable(client.replace(/[<>&]/g, "").slice(0, 40));
   const parts = concerns.flatMap((concern, index) => [...(index > 0 ? ["", "and to"] : []), ...linesFor(concern)]);
-  if (origins.length > 0) parts.push("", "Take care: it has moved or copied into that what was in", ...listed(origins));
   return { title: "Allow this in your password store?", lines: [`The AI assistant in ${who} wants to`, "", ...parts] };
 }
 

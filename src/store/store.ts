@@ -3,14 +3,17 @@ import { folderOf } from "../entry/names.ts";
 import type { ChangePermit } from "../policy/change-permit.ts";
 import type { Permit, Use, Views } from "../policy/permits.ts";
 import { type Call, uncancellable } from "../system/call.ts";
+import { removeIfEmpty } from "../system/files.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
+import { sha256 } from "../system/text.ts";
+import { Tickets } from "./change/tickets.ts";
 import { type Changed, type Plan, Transactions } from "./change/transaction.ts";
 import type { Cipher } from "./cipher.ts";
 import type { Ciphertext } from "./ciphertext.ts";
 import { decrypt, type How } from "./decrypt.ts";
 import { Files } from "./files.ts";
-import { Backups } from "./history/backups.ts";
+import { Backups, type Rescued } from "./history/backups.ts";
 import { Changes } from "./history/changes.ts";
 import { StateFolder } from "./history/state-folder.ts";
 import { Recipients } from "./recipients.ts";
@@ -20,12 +23,13 @@ import { Repositories } from "./repositories.ts";
 export class Store {
   readonly files: Files;
   readonly repositories: Repositories;
-  readonly backups: Pick<Backups, "ids" | "read">;
+  readonly backups: Pick<Backups, "ids" | "read" | "rescuedFiles">;
   readonly changes: Changes;
   readonly readersOf: Cipher["readersOf"];
   readonly #backups: Backups;
   readonly #cipher: Cipher;
   readonly #transactions: Transactions;
+  readonly #turns = new Map<string, Tickets>();
 
   constructor(
     private readonly settings: Settings,
@@ -57,18 +61,27 @@ export class Store {
 
   /**
    * Does all of a change to one entry but the writing. Gives a function for when the real one fails: it encrypts a
-   * text as that entry would have been, into a file outside the store, and gives that file's path.
+   * text as that entry would have been, into a file outside the store.
    */
   async rehearse(
     permit: ChangePermit,
     call: Call,
     plan: Plan<unknown>,
     name: string,
-  ): Promise<(text: string | Buffer) => Promise<string>> {
+  ): Promise<(text: string | Buffer) => Promise<Rescued>> {
     await this.#transactions.run(permit, plan, call, true);
     const recipients = await this.recipients(call).of(folderOf(name));
     return async (text) =>
       this.#backups.rescue(await this.#cipher.encrypt(Buffer.from(text), recipients, uncancellable(call)));
+  }
+
+  /** Runs `work` while no other call, of any server, works under the same `subject`. The store is not locked. */
+  inTurn<T>(subject: string, call: Call, work: () => Promise<T>): Promise<T> {
+    const tickets = this.#turns.getOrInsertComputed(subject, () => new Tickets(this.files, `turn-${sha256(subject)}`));
+    return tickets.hold(call, () => {
+      for (const ticket of tickets.dead()) removeIfEmpty(tickets.path(ticket));
+      return work();
+    });
   }
 
   /** Makes the store's own folder, so that `folder` can get its first recipients. */

@@ -7,7 +7,7 @@ import { MIB, quote } from "./text.ts";
 
 export interface Prompt {
   title: string;
-  /** The first line is always our own words, never a name. Qt takes the text for markup if a tag stands there. */
+  /** The first line is always our own words, never a name. */
   lines: string[];
 }
 
@@ -43,12 +43,18 @@ const ZENITY: DialogProgram = {
   },
 };
 
+/** Qt guesses whether a text is HTML, so it is given HTML that shows the text as written. */
+function asHtml(text: string): string {
+  const escaped = text.replace(/[&<>\\]/g, (char) => `&#${char.charCodeAt(0)};`);
+  return `<html><p style="white-space: pre-wrap">${escaped}</p></html>`;
+}
+
 const KDIALOG: DialogProgram = {
-  hidden: (title, text) => ["--title", title, "--password", text.replaceAll("\\", "\\\\")],
+  hidden: (title, text) => ["--title", title, "--password", asHtml(text)],
   // A list, since its buttons default to yes. Typing jumps to an item by its first letter, so these start with none.
   question(title, text, offersMore) {
     const approvals = [ONCE, ...(offersMore ? [TEN_MINUTES] : [])].flatMap((label) => [label, `✓ ${label}`, "off"]);
-    return ["--title", title, "--radiolist", text.replaceAll("\\", "\\\\"), DENY, `✗ ${DENY}`, "on", ...approvals];
+    return ["--title", title, "--radiolist", asHtml(text), DENY, `✗ ${DENY}`, "on", ...approvals];
   },
 };
 

@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { errno } from "./errors.ts";
 import { sha256 } from "./text.ts";
@@ -65,4 +66,14 @@ export async function writePrivate(path: string, data: Buffer | string, { durabl
     fs.rmSync(partial, { force: true });
     throw error;
   }
+}
+
+/** The path with every link resolved, as far as it exists. */
+export function realPathOf(path: string): string {
+  return unlessMissing(() => fs.realpathSync.native(path)) ?? join(realPathOf(dirname(path)), basename(path));
+}
+
+/** For two absolute paths. A folder contains itself. */
+export function contains(folder: string, path: string): boolean {
+  return join(path, "/").startsWith(join(folder, "/"));
 }

@@ -53,7 +53,7 @@ export function start(
   program: string,
   args: readonly string[],
   options: Omit<SpawnOptions, "shell">,
-  owned: unknown[],
+  owned: unknown[] = [],
 ): ChildProcess {
   try {
     return spawn(program, args, options);

@@ -24,6 +24,8 @@ export interface Settings {
   cacheDir: string;
   auditLog: string | undefined;
   grantsFile: string | undefined;
+  /** The one folder that the browser takes files from and gives files to. */
+  browserFiles: string;
   gates: { write: boolean; destructive: boolean; network: boolean };
   /** Undefined if none is set. Then every entry is in scope, and asked. */
   scope: GlobList | undefined;
@@ -94,6 +96,7 @@ export function readSettings(env: Environment): Settings {
     cacheDir: join(path("XDG_CACHE_HOME", "~/.cache"), "unix-pass-mcp"),
     auditLog: env.PASS_MCP_AUDIT_LOG === "" ? undefined : path("PASS_MCP_AUDIT_LOG", join(stateDir, "audit.log")),
     grantsFile: env.PASS_MCP_GRANTS ? path("PASS_MCP_GRANTS", "") : undefined,
+    browserFiles: path("PASS_MCP_BROWSER_FILES", "~/Downloads/unix-pass-mcp"),
     gates: { write, destructive: flag("PASS_MCP_ALLOW_DESTRUCTIVE") && write, network: flag("PASS_MCP_ALLOW_NETWORK") },
     scope: scope.text ? scope : undefined,
     asks: scope.text ? asks : new GlobList("*", { restricts: true }),

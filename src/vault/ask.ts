@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
 import { type EntryName, folderOf } from "../entry/names.ts";
+import { uncancellable } from "../system/call.ts";
 import { nameLines } from "../system/dialog.ts";
-import { invalid } from "../system/errors.ts";
+import { invalid, PassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
@@ -35,7 +37,9 @@ function dialogLines(
   field: string | undefined,
   { isReplacing, others, sites }: Circumstances,
 ): string[] {
-  const level = field !== undefined && policy.levels.isOpenField(name, field) ? "open" : policy.levels.of(name);
+  const isOpenField = field !== undefined && policy.levels.isOpenField(name, field);
+  const isAllowed = policy.levels.of(name) === "asked" && policy.isAllowed(name);
+  const level = isOpenField || isAllowed ? "open" : policy.levels.of(name);
   const what = field === undefined ? "its password" : `its field ${quote(field)}`;
   return [
     "An AI assistant asks you to save a secret in your password store.",
@@ -55,23 +59,31 @@ function dialogLines(
 export async function askSecret(context: Context, request: Request): Gives<typeof Asked> {
   const { store, machine } = context;
   const { field, force } = request;
-  // Not awaited yet, so that gpg answers while the change is tried.
-  const others = store.recipients(context.call).othersIn(folderOf(resolveEntry(context, request.name)));
-  others.catch(() => {});
-  const fix = "It has that value; pass force=true to replace it.";
+  const digestNow = (): string | null => store.files.digest(store.files.pathOf(resolveEntry(context, request.name)));
+  const digest = digestNow();
   const { name, entry, isReplacing, fill } = await openSlot(context, {
     ...request,
     mode: force ? "replace" : "add",
-    isByUser: true,
-    fix,
+    source: "user",
+    fix: "It has that value; pass force=true to replace it.",
   });
   const { describeSite } = await import("../entry/login.ts");
   const sites = [...new Set((await entry.login()).sites.map(describeSite))];
+  const describe = async (): Promise<string[]> => {
+    const others = await store.recipients(uncancellable(context.call)).othersIn(folderOf(name));
+    return dialogLines(context, name, field, { isReplacing, others, sites });
+  };
 
-  const lines = dialogLines(context, name, field, { isReplacing, others: await others, sites });
-  const prompt = { title: "Save a secret in pass", lines, inTerminal: "pass edit" };
-  const value = await machine.askHidden(prompt, context.call);
+  const lines = await describe();
+  const value = await machine.askHidden(
+    { title: "Save a secret in pass", lines, inTerminal: "pass edit" },
+    context.call,
+  );
   if (!value) return { ok: false, reason: "cancelled", committed: false };
   if (/[\0\r\n]/.test(value)) throw invalid("The value has several lines.", "Use `pass edit`.");
-  return fill(field === undefined ? { password: value } : { set: { [field]: value } });
+  const check = async (): Promise<void> => {
+    if (digestNow() === digest && isDeepStrictEqual(await describe(), lines)) return;
+    throw new PassError("conflict", "The entry, or who can read it, changed while the user was asked.", "Ask again.");
+  };
+  return fill(field === undefined ? { password: value } : { set: { [field]: value } }, { check });
 }

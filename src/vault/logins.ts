@@ -102,7 +102,7 @@ async function openFor(context: Context, site: string, given: string | undefined
   const { describeSite, parseAddress } = await import("../entry/login.ts");
   const address = parseAddress(site);
   const { name, digest, outline, fit } = await loginFor(context, address, given);
-  const place = { address: describeSite(address), isForeign: fit !== "own" };
+  const place = { address: describeSite(address), isForeign: fit !== "own", purpose: "signIn" as const };
   return [outline.openWith(await context.policy.permitShow([name], "login", context.call, digest, place)), name];
 }
 

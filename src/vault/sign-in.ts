@@ -1,22 +1,26 @@
 // What the browser may fill in, and where. These give sealed values, so only `browser/` gets them, and masks them.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Credentials } from "../entry/credentials.ts";
 import type { Site } from "../entry/login.ts";
-import { type EntryName } from "../entry/names.ts";
-import { parseRules } from "../entry/password-rules.ts";
-import type { Views } from "../policy/permits.ts";
+import type { EntryName } from "../entry/names.ts";
+import { isPlainUser } from "../policy/outline.ts";
+import type { Permit } from "../policy/permits.ts";
 import type { Place } from "../policy/questions.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
+import { newRecord, uncancellable } from "../system/call.ts";
 import { hasCode, invalid, PassError } from "../system/errors.ts";
-import { matchesWhole } from "../system/patterns.ts";
 import { quote } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
+import { checkIssuedValue } from "./issued.ts";
 import { resolveEntry } from "./list.ts";
 import { type Candidate, loginFor } from "./logins.ts";
+import { passwordFor, type Requirements } from "./page-passwords.ts";
 import { openSlot, type Slot } from "./slots.ts";
-import { alreadyExists, newPassword } from "./write.ts";
+import { undoChange } from "./undo.ts";
+import { alreadyExists } from "./write.ts";
 
 /** Where a form is, as the browser reports it. */
-export interface Spot {
+export interface FormLocation {
   origin: string;
   /** That of the tab's own page, which differs for a form in a frame. */
   pageOrigin: string;
@@ -24,125 +28,155 @@ export interface Spot {
   targets: string[];
 }
 
+/** The origins that a password may be sent to. */
+export interface Destinations {
+  includes(origin: string): boolean;
+  /** Judges one more as a page is judged, and asks the person if it must. Throws unless it may have the password. */
+  add(origin: string): Promise<void>;
+}
+
+export interface OpenLogin {
+  name: EntryName;
+  /** The one that the model may be told. */
+  username: string | null;
+  /** One that may be filled in but not told, such as an account number. */
+  hiddenUsername?: string | undefined;
+  /** Throws `not_found` if there is none. */
+  currentPassword(): string;
+  /** Only for an entry that has a seed. */
+  code?: (() => Promise<string>) | undefined;
+  /** All of the entry that must be masked from now on. */
+  secrets: string[];
+  destinations: Destinations;
+  /** A new password, which is in the store already. */
+  renewal?: { password: string; change: string; takeBack: () => Promise<unknown> };
+}
+
 interface Wanted {
   name?: string | undefined;
   username?: string | undefined;
 }
 
-interface Renewal extends Wanted {
+interface Renewal extends Wanted, Requirements {
   /** What the form's username field holds already. */
   typed: string | undefined;
   needsCurrent: boolean;
-  rules?: string | undefined;
-  /** Of each field for the new password. A length of -1 is none. */
-  limits: { minLength: number; maxLength: number; rules: string; pattern: string }[];
 }
 
-interface Opened {
-  name: EntryName;
-  username: string | null;
-  current: () => string;
-  /** Only for an entry that has a seed. */
-  code?: (() => Promise<string>) | undefined;
-  fresh?: string;
-  change?: string;
-}
+/** The entry that a fill is about. A new one has no digest. */
+type Subject = Pick<Candidate, "name" | "sites"> & { digest?: string; purpose: Place["purpose"]; isWeak: boolean };
 
 /** A code with less time than this may run out on its way. */
 const CODE_SECONDS = 4;
 
 function wrongSite(cause: string): PassError {
-  return new PassError("wrong_site", cause, "Nothing was filled in. Tell the user.");
+  return new PassError("wrong_site", cause, "It was not sent there. Tell the user.");
 }
 
 async function addressOf(origin: string): Promise<Site> {
-  if (!/^https?:/.test(origin)) throw wrongSite("The page or its frame has no web origin.");
+  if (!/^https?:/.test(origin)) throw wrongSite("The page, its frame or its form has no web address.");
   return (await import("../entry/login.ts")).parseAddress(origin);
 }
 
-/** Throws if the form would send the password to a domain that these sites do not name, or in clear. */
-async function placeOf({ origin, pageOrigin, targets }: Spot, sites: Site[]): Promise<Place> {
-  const { bestFit, describeSite, domainOf, fitOf } = await import("../entry/login.ts");
-  for (const target of targets.filter((each) => !each.startsWith("javascript:"))) {
-    const address = await addressOf(target);
-    const isNamed = (site: Site): boolean =>
-      fitOf({ ...site, host: domainOf(site.host), port: undefined }, address) !== "none";
-    if (!sites.some(isNamed)) throw wrongSite(`The form would send the password to ${describeSite(address)}.`);
-  }
-  const addresses = await Promise.all([...new Set([origin, pageOrigin])].map(addressOf));
+/** Judges the form's page and its targets, and has the person approve what they must. Gives the permit to fill. */
+async function permitAt(
+  context: Context,
+  form: FormLocation,
+  { name, digest, sites, purpose, isWeak }: Subject,
+): Promise<{ permit: Permit<"fill">; destinations: Destinations }> {
+  const { bestFit, describeSite, parseAddress } = await import("../entry/login.ts");
   const isOwn = (address: Site): boolean => bestFit(sites, address).fit === "own";
-  const shown = addresses.filter((address, index) => index === 0 || !isOwn(address));
-  return { address: shown.map(describeSite).join(" in a frame of "), isForeign: !addresses.every(isOwn) };
+  const receiverAt = async (origin: string): Promise<Site> => {
+    const address = await addressOf(origin);
+    if (bestFit(sites, address).fit !== "none") return address;
+    throw wrongSite(`The form would send the password to ${describeSite(address)}, which the entry is not for.`);
+  };
+  const page = await addressOf(form.pageOrigin);
+  const frame = await receiverAt(form.origin);
+  const targets = await Promise.all(form.targets.filter((each) => !each.startsWith("javascript:")).map(receiverAt));
+  const approved = new Set([frame, ...targets].map(describeSite));
+
+  let address = describeSite(frame);
+  if (form.pageOrigin !== form.origin && !isOwn(page)) address += ` in a frame of ${describeSite(page)}`;
+  const foreignTargets = new Set(targets.filter((target) => !isOwn(target)).map(describeSite));
+  foreignTargets.delete(describeSite(frame));
+  for (const target of foreignTargets) address += `, which sends it to ${target}`;
+  const isForeign = ![page, frame, ...targets].every(isOwn);
+  const permit = await context.policy.permitFill(name, digest, { address, isForeign, purpose, isWeak }, context.call);
+
+  const destinations: Destinations = {
+    includes: (origin) => isOwn(parseAddress(origin)) || approved.has(describeSite(parseAddress(origin))),
+    async add(origin) {
+      const further = describeSite(await receiverAt(origin));
+      await context.policy.permitFill(name, digest, { address: further, isForeign: true, purpose }, context.call);
+      approved.add(further);
+    },
+  };
+  return { permit, destinations };
 }
 
-async function open(context: Context, spot: Spot, { name, username }: Wanted): Promise<[Candidate, Views["fill"]]> {
-  const address = await addressOf(spot.origin);
-  // An entry is usually filed under the page's site, and names that of its sign-in frame in a field.
-  const login = await loginFor(context, address, name, username).catch(async (error: unknown) => {
-    if (name !== undefined || spot.pageOrigin === spot.origin || !hasCode(error, "not_found")) throw error;
-    return loginFor(context, address, (await loginFor(context, await addressOf(spot.pageOrigin), name, username)).name);
-  });
-  const permit = await context.policy.permitFill(
-    login.name,
-    login.digest,
-    await placeOf(spot, login.sites),
-    context.call,
-  );
-  return [login, login.outline.openWith(permit)];
+async function findLogin(context: Context, form: FormLocation, { name, username }: Wanted): Promise<Candidate> {
+  const address = await addressOf(form.origin);
+  try {
+    return await loginFor(context, address, name, username);
+  } catch (error) {
+    if (name !== undefined || form.pageOrigin === form.origin || !hasCode(error, "not_found")) throw error;
+    // An entry is usually filed under the page's site, and names that of its sign-in frame in a field.
+    const ofPage = await loginFor(context, await addressOf(form.pageOrigin), name, username);
+    return loginFor(context, address, ofPage.name);
+  }
 }
 
-async function codeWithTimeLeft({ code }: Views["fill"]): Promise<string> {
+async function codeWithTimeLeft({ code }: Credentials): Promise<string> {
   const { seconds_remaining } = code();
   if (seconds_remaining < CODE_SECONDS) await sleep(seconds_remaining * 1000);
   return code().code;
 }
 
-function opened({ name, username, outline }: Candidate, view: Views["fill"], wanted: Wanted): Opened {
-  const { password } = view;
-  const current = (): string => {
-    if (password() !== "") return password();
-    throw new PassError("not_found", `${quote(name)} has no password.`, "Have the user set it, with ask_secret.");
-  };
+async function open(
+  context: Context,
+  form: FormLocation,
+  wanted: Wanted,
+  purpose: Place["purpose"],
+): Promise<OpenLogin & { digest: string }> {
+  const login = await findLogin(context, form, wanted);
+  const { name, digest, outline, usernameField } = login;
+  const isWeak = await outline.hasGuessablePassword(context.strength, digest);
+  const { permit, destinations } = await permitAt(context, form, { ...login, purpose, isWeak });
+  const credentials = outline.openWith(permit);
+  const username = wanted.username ?? login.username;
+  const untold = username === null && usernameField !== undefined ? credentials.field(usernameField) : null;
+  const hiddenUsername = isPlainUser(untold) ? untold : undefined;
   return {
     name,
-    username: wanted.username ?? username,
-    current,
-    code: outline.seed === "present" ? () => codeWithTimeLeft(view) : undefined,
+    digest,
+    username,
+    hiddenUsername,
+    destinations,
+    secrets: [...credentials.secrets(), hiddenUsername ?? ""],
+    code: outline.seed === "none" ? undefined : () => codeWithTimeLeft(credentials),
+    currentPassword() {
+      if (credentials.password() !== "") return credentials.password();
+      throw new PassError("not_found", `${quote(name)} has no password.`, "Have the user set it, with ask_secret.");
+    },
   };
 }
 
-export async function openLogin(context: Context, spot: Spot, wanted: Wanted): Promise<Opened> {
-  return opened(...(await open(context, spot, wanted)), wanted);
+export function openLogin(context: Context, form: FormLocation, wanted: Wanted): Promise<OpenLogin> {
+  return open(context, form, wanted, "signIn");
 }
 
-export async function openCode(context: Context, spot: Spot, wanted: Wanted): Promise<{ name: string; code: string }> {
-  const [{ name }, view] = await open(context, spot, wanted);
-  return { name, code: await codeWithTimeLeft(view) };
+function withNewPassword(context: Context, login: OpenLogin, password: string, change: string): OpenLogin {
+  // It is a change of its own, so it has its own lines in the audit log.
+  const record = { ...newRecord(context.call.record.client, "undo"), name: login.name };
+  const undo = (): Promise<unknown> =>
+    undoChange({ ...context, call: uncancellable({ ...context.call, record }) }, change);
+  const takeBack = (): Promise<unknown> => context.policy.audit.around(record, undo);
+  return { ...login, secrets: [...login.secrets, password], renewal: { password, change, takeBack } };
 }
 
-/** Rules that a page has written wrongly are passed over, as a browser does. */
-function isWellFormed(rules: string): boolean {
-  try {
-    return Boolean(parseRules(rules));
-  } catch {
-    return false;
-  }
-}
-
-function passwordFor(context: Context, { rules: given = "", limits }: Renewal): ReturnType<typeof newPassword> {
-  const lengths = limits.flatMap(({ minLength, maxLength }) => [`minlength: ${minLength}`, `maxlength: ${maxLength}`]);
-  const rules = [given, ...[...lengths, ...limits.map((field) => field.rules)].filter(isWellFormed)].filter(Boolean);
-  // A pattern can only be tried. Most that a password misses forbid some symbols.
-  for (let attempt = 0; attempt < 40; attempt++) {
-    const made = newPassword(context, { rules, noSymbols: attempt >= 30 });
-    if (limits.every(({ pattern }) => !pattern || matchesWhole(pattern, made.value) !== false)) return made;
-  }
-  const patterns = [...new Set(limits.map(({ pattern }) => quote(pattern.slice(0, 200))))].join(" and ");
-  throw invalid(`The field takes only passwords that match ${patterns}.`, "Say that in `rules`.");
-}
-
-async function signUp(context: Context, spot: Spot, request: Renewal): Promise<Opened> {
-  const address = await addressOf(spot.origin);
+async function signUp(context: Context, form: FormLocation, request: Renewal): Promise<OpenLogin> {
+  const address = await addressOf(form.origin);
   const username = request.username ?? request.typed;
   if (!username) throw invalid("A new account needs `username`.", "For one that is in the store, give its `name`.");
   const name = resolveEntry(context, request.name ?? `web/${address.host}/${username.replaceAll("/", "%2F")}`);
@@ -152,34 +186,30 @@ async function signUp(context: Context, spot: Spot, request: Renewal): Promise<O
   checkIsFree();
   const { value, isGuessable } = passwordFor(context, request);
   context.call.record.name = name;
-  await context.policy.permitFill(name, undefined, await placeOf(spot, [address]), context.call);
+  const { destinations } = await permitAt(context, form, { name, sites: [address], purpose: "signUp", isWeak: false });
   const made = await change(context, "write", async (draft) => {
     checkIsFree();
-    draft.write(
-      name,
-      "",
-      { password: value, set: { url: spot.origin, login: username } },
-      { isGuessable, isFilled: true },
-    );
+    const edit = { password: value, set: { url: form.origin, login: username } };
+    await checkIssuedValue(context, draft, draft.write(name, "", edit, { isGuessable, isFilled: true }), form.origin);
     return { message: SUBJECTS.generate(name), result: {} };
   });
-  return { name, username, current: () => value, fresh: value, change: made.change };
+  const login = { name, username, destinations, secrets: [], currentPassword: () => value };
+  return withNewPassword(context, login, value, made.change);
 }
 
 /** Saves a new password, in a new entry or in place of an old one. The site can have it only after that. */
-export async function renewLogin(context: Context, spot: Spot, request: Renewal): Promise<Opened> {
+export async function renewLogin(context: Context, form: FormLocation, request: Renewal): Promise<OpenLogin> {
   const isKnown = request.name !== undefined && context.store.files.hasEntry(resolveEntry(context, request.name));
-  if (!isKnown && !request.needsCurrent) return signUp(context, spot, request);
+  if (!isKnown && !request.needsCurrent) return signUp(context, form, request);
   const { value, isGuessable } = passwordFor(context, request);
-  const [login, view] = await open(context, spot, request);
-  const old = opened(login, view, request);
-  if (request.needsCurrent) old.current();
+  const login = await open(context, form, request, "rotate");
+  if (request.needsCurrent) login.currentPassword();
   const made = await change(context, "write", async (draft) => {
     draft.requireDigest(login.name, login.digest);
     await draft.edit(login.name, { password: value }, { isGuessable, isFilled: true });
     return { message: SUBJECTS.rotate(login.name), result: {} };
   });
-  return { ...old, fresh: value, change: made.change };
+  return withNewPassword(context, login, value, made.change);
 }
 
 /** A seed or codes go into the site's own entry, and a token into a new one. */
@@ -190,14 +220,10 @@ export async function openPageSlot(
   kind: "otp" | "recovery_codes" | "token",
 ): Promise<Slot> {
   const address = await addressOf(origin);
-  if (kind === "token") return openSlot(context, { name, mode: "create", fix: "Choose a new name." });
+  const source = { issuer: origin };
+  if (kind === "token") return openSlot(context, { name, source, mode: "create", fix: "Choose a new name." });
   const { digest } = await loginFor(context, address, name);
   const field = kind === "otp" ? "otpauth" : kind;
-  return openSlot(context, {
-    name,
-    field,
-    digest,
-    mode: "add",
-    fix: `It has ${field} already, which unset_field would remove.`,
-  });
+  const fix = `It has ${field} already, which unset_field would remove.`;
+  return openSlot(context, { name, source, field, digest, mode: "add", fix });
 }

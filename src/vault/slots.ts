@@ -3,12 +3,14 @@ import { checkEdit, type Edit } from "../entry/edit.ts";
 import { isWellKnownLabel } from "../entry/labels.ts";
 import type { EntryName } from "../entry/names.ts";
 import type { Outline } from "../policy/outline.ts";
+import type { Draft } from "../store/change/draft.ts";
 import type { Plan } from "../store/change/transaction.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { uncancellable } from "../system/call.ts";
 import { toPassError } from "../system/errors.ts";
 import { fold, shellWord } from "../system/text.ts";
 import type { Context } from "./context.ts";
+import { checkIssuedValue } from "./issued.ts";
 import { resolveEntry } from "./list.ts";
 import { inspect } from "./read.ts";
 import type { Gives, Written } from "./results.ts";
@@ -22,8 +24,8 @@ export interface SlotRequest {
   isBody?: boolean;
   /** Unless `replace`, a value that is there is never replaced. With `create`, the entry must be new. */
   mode: "create" | "add" | "replace";
-  /** Whether the user, or a grant of theirs, has chosen the value. Only then may an entry change that a grant uses. */
-  isByUser?: boolean;
+  /** With `issuer`, the model has chosen where to save a value from that origin, or from a program (null). */
+  source: "user" | "grant" | { issuer: string | null };
   /** What to do about a value that is in the way. */
   fix: string;
   /** If given, the entry's file must still have this digest. */
@@ -36,28 +38,36 @@ export interface Slot {
   entry: Outline;
   isReplacing: boolean;
   /**
-   * `text` is the whole entry. If the store refuses after all, the value is kept encrypted, followed by the `answer`
-   * that it came in, and the error says where.
+   * Saves the value, where `text` is the whole entry. Until the store has it, it is kept encrypted, followed by the
+   * `answer` that it came in. `check` runs with the store locked, and can throw to stop the change.
    */
-  fill: (value: Edit | { text: string }, answer?: Buffer) => Gives<typeof Written>;
-  /** Keeps a text encrypted outside the store, and says how to get it. */
-  rescue: (text: string | Buffer) => Promise<string>;
+  fill: (value: Value, more?: { answer?: Buffer; check?: () => Promise<void> }) => Gives<typeof Written>;
+  /** Keeps a text encrypted outside the store. Never throws: `advice` says how to get it, or that it is lost. */
+  rescue: (text: string | Buffer) => Promise<{ advice: string; discard: () => void }>;
 }
 
+type Value = Edit | { text: string };
+
 /** Not every entry can take a password, so that is tried with a stand-in. */
-function trialFor({ field, isBody }: SlotRequest): Edit {
-  if (field === undefined) return isBody ? {} : { password: "trial" };
+function trialFor({ field, isBody }: SlotRequest): Value {
+  if (field === undefined) return isBody ? { text: "" } : { password: "trial" };
   return fold(field) === "password" ? { set: { [field]: "trial" } } : {};
+}
+
+function rescueText(value: Value, answer: Buffer | undefined): Buffer {
+  const parts = "text" in value ? [value.text] : [value.password, value.otpUri, ...Object.values(value.set ?? {})];
+  const lines = Buffer.from(`${parts.filter(Boolean).join("\n")}\n`);
+  return answer ? Buffer.concat([lines, Buffer.from("\nThe whole answer:\n"), answer]) : lines;
 }
 
 /** Tries the whole change before there is a value, and asks what it needs asked, so that little can fail once the value exists. */
 export async function openSlot(context: Context, request: SlotRequest): Promise<Slot> {
   const { store, policy, call } = context;
-  const { field, mode, fix } = request;
+  const { field, mode, fix, source } = request;
   const name = resolveEntry(context, request.name);
   const fields = field === undefined ? [] : [field];
   checkEdit({ unset: fields });
-  const permit = policy.permitChange("write", call, request.isByUser ? "user" : undefined);
+  const permit = policy.permitChange("write", call, typeof source === "string" ? source : "site");
   permit.check({ kind: "write", name, fields });
   const replaces = (entry: Outline): boolean => {
     const hasValue = field === undefined ? entry.hasPassword : entry.hasField(field);
@@ -69,26 +79,37 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
   const mayTell = !permit.mustConceal(name) || fields.every(isWellKnownLabel);
   const isReplacing = mayTell ? replaces(entry) : store.files.hasEntry(name) && mode === "replace";
 
-  const planFor =
-    (value: Edit | { text: string }, isReal: boolean): Plan<{ name: string }> =>
-    async (draft) => {
-      if (request.digest) draft.requireDigest(name, request.digest);
-      const { before } = await draft.edit(resolveEntry(context, name), value, { mayCreate: true, isForced: !isReal });
-      if (isReal) replaces(before);
-      return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
-    };
-  const keep = await store.rehearse(permit, call, planFor(trialFor(request), false), name);
-  const rescue = async (text: string | Buffer): Promise<string> =>
-    `The user can get it with \`gpg -d ${shellWord(await keep(text))}\`.`;
-  const fill: Slot["fill"] = async (value, answer) => {
+  const plan = async (draft: Draft, value: Value, isTrial: boolean): ReturnType<Plan<{ name: string }>> => {
+    if (request.digest) draft.requireDigest(name, request.digest);
+    const { before } = await draft.edit(resolveEntry(context, name), value, { mayCreate: true, isForced: isTrial });
+    if (!isTrial) replaces(before);
+    if (typeof source === "object") await checkIssuedValue(context, draft, before, source.issuer);
+    return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
+  };
+  const keep = await store.rehearse(permit, call, (draft) => plan(draft, trialFor(request), true), name);
+  const rescue: Slot["rescue"] = async (text) => {
+    try {
+      const { path, discard } = await keep(text);
+      return { advice: `The user can get it with \`gpg -d ${shellWord(path)}\`.`, discard };
+    } catch (error) {
+      const advice = `It could not be kept elsewhere either, so it is lost: tell the user. ${toPassError(error).cause}`;
+      return { advice, discard() {} };
+    }
+  };
+
+  const fill: Slot["fill"] = async (value, { answer, check } = {}) => {
+    // First, since a kill during the change would take the only copy with it.
+    const kept = await rescue(rescueText(value, answer));
     try {
       if (!("text" in value)) checkEdit(value);
-      return await store.change(permit, uncancellable(call), planFor(value, true));
+      const written = await store.change(permit, uncancellable(call), async (draft) => {
+        await check?.();
+        return plan(draft, value, false);
+      });
+      kept.discard();
+      return written;
     } catch (error) {
-      const parts = "text" in value ? [value.text] : [value.password, value.otpUri, ...Object.values(value.set ?? {})];
-      const lines = Buffer.from(`${parts.filter(Boolean).join("\n")}\n`);
-      const kept = answer ? Buffer.concat([lines, Buffer.from("\nThe whole answer:\n"), answer]) : lines;
-      throw toPassError(error).about(`The value is not in the store. ${await rescue(kept)}`);
+      throw toPassError(error).about(`The value is not in the store. ${kept.advice}`);
     }
   };
   return { name, entry, isReplacing, fill, rescue };

@@ -8,14 +8,14 @@ import { describeStore } from "./checks/info.ts";
 import { globProblems, startProblems } from "./checks/store.ts";
 import type { Context } from "./context.ts";
 import { checkHealth } from "./health.ts";
-import { findEntries, hasEntry, listEntries } from "./list.ts";
+import { findEntries, hasEntry, listEntries, resolveEntry } from "./list.ts";
 import { showLogin } from "./logins.ts";
 import { removeEntries, transferEntries } from "./move.ts";
 import { approveGrant, openForUse, outlineEntry, showEntry, showField, showOtp, showOtpUri } from "./read.ts";
 import { reencryptFolder, setRecipients } from "./rekey.ts";
 import { entryHistory, restoreEntry } from "./restore.ts";
 import { searchEntries } from "./search.ts";
-import { openCode, openLogin, openPageSlot, renewLogin } from "./sign-in.ts";
+import { openLogin, openPageSlot, renewLogin } from "./sign-in.ts";
 import { openSlot } from "./slots.ts";
 import { gitLog, gitPull, gitPush, gitStatus } from "./sync.ts";
 import { undoChange } from "./undo.ts";
@@ -47,7 +47,7 @@ const OPERATIONS = {
   /** For commands only: no tool can have this effect. */
   administers: { allow, listAllowed, lock, diagnose, globProblems, describeAccess, describeAsking },
   /** Gives sealed values, so no tool gets it: only what masks them does. */
-  uses: { approveGrant, openForUse, openSlot, openLogin, openCode, renewLogin, openPageSlot },
+  uses: { approveGrant, openForUse, openSlot, openLogin, renewLogin, openPageSlot },
 };
 
 type Bound<Run> = Run extends (context: Context, ...rest: infer Rest) => infer Result
@@ -70,6 +70,11 @@ export class Vault {
     this.gates = parts.policy.gates;
     this.servesWholeStore = parts.policy.scope.covers("");
     this.audit = parts.policy.audit;
+  }
+
+  /** Runs `work` while no other call, of any server, renews this entry's key in the same way. */
+  inTurn<T>(renewal: "refresh" | "rotate", name: string, call: Call, work: () => Promise<T>): Promise<T> {
+    return this.#parts.store.inTurn(`${renewal} ${resolveEntry({ ...this.#parts, call }, name)}`, call, work);
   }
 
   /** The operations that have this effect, for one call. */

@@ -38,7 +38,8 @@ for (const name of ["writeFileSync", "copyFileSync", "mkdirSync", "renameSync", 
   const real = fs[name];
   fs[name] = (path, ...rest) => {
     const isInStore = name === "renameSync" && [path, rest[0]].some((end) => /\/store\/(?!\.unix)/.test(end));
-    const isSpoiled = reach(isInStore ? `${name} in store` : name);
+    const isRescue = name === "renameSync" && rest[0].includes("/rescued/");
+    const isSpoiled = reach(`${name}${isInStore ? " in store" : ""}${isRescue ? " into rescued" : ""}`);
     // A full disk stays full for new data. A rename needs room only now and then.
     const isFull = name.endsWith("FileSync") ? step > Number(at) : isSpoiled && !name.startsWith("rm");
     if (fault !== "full" || !isFull) return real(path, ...rest);

@@ -84,3 +84,8 @@ export async function shop() {
   };
   return { account, ...(await site((path, data) => TELLTALE + (pages[path]?.(data) ?? "Done"))) };
 }
+
+/** The forms that were posted to a site. */
+export function sentBy({ requests }) {
+  return requests.flatMap(({ body }) => (body ? Object.fromEntries(new URLSearchParams(body)) : []));
+}

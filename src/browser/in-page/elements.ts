@@ -13,11 +13,13 @@ export interface Page {
     fields: HTMLInputElement[];
     button: HTMLElement | undefined;
   };
-  outcome?: "stopped" | "invalid";
-  /** Takes the secrets out of the fields again. */
-  wipe?: () => void;
-  /** What `readContents` has listed. */
-  holders?: Element[];
+  /** Whether the browser has refused to submit the form. */
+  isInvalid?: boolean;
+  /** The fields that hold a secret of ours. */
+  filled?: HTMLInputElement[];
+  /** What `listPictures` has found. */
+  pictures?: Element[];
+  putBack?: () => void;
 }
 
 export function shadowOf(page: Page, element: Element): ShadowRoot | undefined {
@@ -61,6 +63,20 @@ export function isVisible(element: Element): boolean {
     Math.min(right + scrollX, bottom + scrolled) > 0 &&
     !ancestry(element).some(isClipped)
   );
+}
+
+/** The name that an element is given by its attributes or labels. Empty if it has none. */
+export function accessibleName(element: Element): string {
+  const root = element.getRootNode() as Document;
+  const ids = element.getAttribute("aria-labelledby")?.split(" ") ?? [];
+  const names = [
+    ids.map((id) => root.getElementById(id)?.textContent ?? "").join(" "),
+    element.getAttribute("aria-label"),
+    Array.from((element as HTMLInputElement).labels ?? [], (label) => label.textContent).join(" "),
+    element.getAttribute("title"),
+    element.getAttribute("placeholder"),
+  ];
+  return (names.find((name) => name?.trim()) ?? "").replace(/\s+/g, " ").trim();
 }
 
 /** The one with exactly that name, or else the only one whose name holds it. One in `near` comes first. */

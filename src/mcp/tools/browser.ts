@@ -1,5 +1,5 @@
-import { CodeRequest, LoginFilled, LoginRequest, Saved, SaveRequest } from "../../browser/messages.ts";
-import { text, tool } from "../tool.ts";
+import { CodeFilled, CodeRequest, LoginFilled, LoginRequest, Saved, SaveRequest } from "../../browser/messages.ts";
+import { tool } from "../tool.ts";
 
 export const browserTools = [
   tool({
@@ -19,7 +19,7 @@ export const browserTools = [
       "Fills the entry's present code into one field or a row of boxes, and submits it. You never see the code.",
     effect: "fills",
     input: CodeRequest.shape,
-    output: { name: text },
+    output: CodeFilled.shape,
     run: (args, browser, { call }) => browser.fillCode(args, call),
   }),
   tool({

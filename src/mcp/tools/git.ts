@@ -37,7 +37,10 @@ export const gitTools = [
     effect: "pulls",
     input: {
       rebase: off,
-      prefer: z.enum(["local", "remote"]).optional().describe("Whose value wins a conflict; ask the user first"),
+      prefer: z
+        .enum(["local", "remote"])
+        .optional()
+        .describe("Whose entry is taken, whole, at a conflict; ask the user first"),
     },
     output: Pulled.shape,
     run: ({ rebase, prefer }, vault) => vault.gitPull({ rebase, prefer }),

@@ -28,6 +28,10 @@ function edited(plaintext: Buffer, edit: Edit): Buffer {
   throw tooLarge("The entry would grow past 4 MiB, and could then not be read.", "Split it.");
 }
 
+function replacing(what: "password" | "entry", present: Buffer | undefined): Intent["replaces"] {
+  return present && { what, digest: digestOf(present) };
+}
+
 /** All that a change can do. Each step is first judged by the permit, and no method gives out plaintext. */
 export class Draft {
   /** The recipients as they are, and as they will be. */
@@ -44,11 +48,13 @@ export class Draft {
   }
 
   /** Makes `text`, with the edit applied to it, the whole entry. */
-  write(name: EntryName, text: string, edit: Edit, generated?: PasswordFacts): void {
+  write(name: EntryName, text: string, edit: Edit, generated?: PasswordFacts): Outline {
     const intent = this.#drafting.intend({ kind: "write", name, ...generated });
     const plaintext = edited(Buffer.from(text), edit);
+    intent.replaces = replacing("entry", this.#present(name));
     this.#drafting.watchSites(intent, { name, plaintext }, []);
     this.#drafting.addPlaintext(intent, plaintext, this.#present(name));
+    return this.#drafting.permit.outline(name, plaintext);
   }
 
   /** Throws `conflict` unless the entry is, and stays, the file that the caller has judged. */
@@ -72,10 +78,17 @@ export class Draft {
     const old = mayCreate && !files.hasEntry(name) ? undefined : files.entry(name);
     const before = old ? await drafting.decrypt(old, MAX_ENTRY_BYTES) : Buffer.alloc(0);
     const after = edited("text" in given ? Buffer.from(given.text) : before, edit);
+    if ("text" in given) intent.replaces = replacing("entry", old?.bytes);
+    else if (edit.password !== undefined) intent.replaces = replacing("password", old?.bytes);
     const isWritten = isForced || permit.mustConceal(name) || !after.equals(before);
     drafting.watchSites(intent, { name, plaintext: after }, old ? [{ name, plaintext: before }] : []);
     if (isWritten) drafting.addPlaintext(intent, after, old?.bytes, old?.bytes);
     return { before: permit.outline(name, before), after: permit.outline(name, after), isWritten };
+  }
+
+  /** Tells policy who else could get the value that this change saves from a site. */
+  declareExposure(name: EntryName, exposure: NonNullable<Intent["exposure"]>): void {
+    this.#drafting.intend({ kind: "write", name, exposure });
   }
 
   /** Always encrypts anew, so that a dropped recipient does not come back with the old file. */
@@ -85,6 +98,7 @@ export class Draft {
     const present = this.#drafting.parts.files.hasEntry(name)
       ? [{ name, read: () => this.#drafting.relyOn(name) }]
       : [];
+    intent.replaces = replacing("entry", this.#present(name));
     this.#drafting.watchSites(intent, old, [old, ...present]);
     this.#drafting.addPlaintext(intent, old.plaintext, this.#present(name), version.bytes);
   }
@@ -108,6 +122,7 @@ export class Draft {
     const isSameList = (this.#carried.get(governing) ?? governing) === this.before.governing(folderOf(from));
     const suits = (await this.after.suits(source, folderOf(name))) ?? isSameList;
     const old = digestOf(this.#present(name));
+    intent.replaces = replacing("entry", this.#present(name));
     if (suits && old === intent.digest) return void drafting.relyOn(name);
     if (!suits) {
       await this.after.checkNoLockOut(await this.after.of(folderOf(name)), "Choose another destination.");

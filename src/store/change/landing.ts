@@ -13,7 +13,7 @@ import { withTrailer } from "../history/subjects.ts";
 import type { StoreParts } from "../parts.ts";
 import { commit, type PendingCommit, pendingCommits } from "./commit.ts";
 import type { Journal, Step } from "./journal.ts";
-import { isTicket } from "./lock.ts";
+import { isTicket } from "./tickets.ts";
 import type { WorkFolder } from "./work-folder.ts";
 
 export class Landing {

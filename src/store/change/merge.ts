@@ -6,7 +6,7 @@ import type { Repository } from "../../git/repository.ts";
 import { hasCode, PassError, userMust } from "../../system/errors.ts";
 import { upFrom } from "../../system/files.ts";
 import { groupBy } from "../../system/memo.ts";
-import { quoteSome } from "../../system/text.ts";
+import { quote, quoteSome } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import type { Drafting } from "./drafting.ts";
 
@@ -72,6 +72,25 @@ async function mergeEntry(
   return { mode: "100644", blob: await storeBlob(repository, message) };
 }
 
+/** An edit that wins over a move brings the entry back under its old name, beside the moved one. */
+function warnOfMovedCopy(
+  { parts, call }: Drafting,
+  name: string,
+  versions: Versions,
+  changes: Record<Side, FileChange[]>,
+): void {
+  if (versions.local && versions.remote) return;
+  const added = changes[versions.local ? "remote" : "local"].filter(({ before }) => !before);
+  // A move that re-encrypts leaves no trace but the new file.
+  const sameBytes = added.filter(({ after }) => isSame(after, versions.base));
+  const copies = (sameBytes.length > 0 ? sameBytes : added).flatMap(({ path }) => parts.files.nameOf(path) ?? []);
+  if (copies.length === 0) return;
+  const how = sameBytes.length > 0 ? "had moved it to" : "had removed it, or moved it to one of";
+  call.warn(
+    `${quote(name)} has the edit. The other side ${how} ${quoteSome(copies)}, which lacks the edit. Tell the user.`,
+  );
+}
+
 /** What the tree must hold where either side has changed it. Throws `conflict` where the two cannot be joined. */
 export async function mergeTrees(
   drafting: Drafting,
@@ -122,15 +141,16 @@ export async function mergeTrees(
     const result = await mergeEntry(drafting, repository, files.nameOf(path)!, versions, prefer);
     if (result === CONFLICT) conflicts.push(files.nameOf(path)!);
     else edits.set(path, result);
+    if (result && result !== CONFLICT) warnOfMovedCopy(drafting, files.nameOf(path)!, versions, changes);
     drafting.call.progress(index + 1, contested.length);
   }
   if (conflicts.length === 0)
     return { edits, merged: contested.flatMap(({ path }) => (edits.get(path) ? files.nameOf(path)! : [])) };
   const fix =
-    'Ask the user which should win, then pull again with prefer="local" or "remote". The other stays in history.';
+    'Ask the user which should win, then pull again with prefer="local" or "remote". That takes the whole entry from that side; the other stays in history.';
   throw new PassError(
     "conflict",
-    `Nothing was pulled: both sides changed one part of ${quoteSome(conflicts)}, or one edited what the other moved or removed.`,
+    `Nothing was pulled: the changes that the two sides made to ${quoteSome(conflicts)} cannot be merged.`,
     fix,
   );
 }

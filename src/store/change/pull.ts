@@ -9,6 +9,7 @@ import {
   checkOutChanges,
   checkSigned,
   holdsBlob,
+  mergeBase,
   replay,
   untrackedInTheWay,
   wasRewritten,
@@ -84,6 +85,7 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
   const pulled: Pulled = { ahead, behind, incoming: [], outgoing: [], merged: [] };
   if (!state?.head || behind === 0) return pulled;
   checkNotPaused(state);
+  const base = ahead > 0 ? await mergeBase(repository, state.head, remote) : state.head;
   if (ahead > 0 && !rebase)
     throw new PassError("diverged", "The store and its remote both have new commits.", "Pull with rebase=true.");
   const options = await state.options();
@@ -91,7 +93,6 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
 
   const pull = { head: state.head, target: remote };
   if (ahead > 0) {
-    const base = (await repository.run(["merge-base", state.head, remote])).trim();
     const local = await commits(repository, ["--no-merges", "--topo-order", "--reverse", `${remote}..${state.head}`]);
     const changes = {
       eachLocal: local.flatMap((commit) => commit.files),

@@ -106,18 +106,18 @@ export class Transactions {
         await drafting.stage();
         commits = await asking;
         for (const pending of commits) await checkCommittable(pending);
-        if (isRehearsal) return await work.remove().then(() => this.report(result, journal, added!, false));
+        if (isRehearsal) return await work.remove().then(() => this.report(drafting, result, journal, added!, false));
         await this.apply(drafting, journal, commits);
         await landing.moveBranch(journal);
       } catch (error) {
         if (work.exists) await landing.rollBack(journal).catch(cannotRollBack);
         // A stalled server can have put its last file in place, and then the next one has finished the change.
-        else if (this.parts.changes.has(journal.id!)) return this.report(result!, journal, added!, true);
+        else if (this.parts.changes.has(journal.id!)) return this.report(drafting, result!, journal, added!, true);
         else await work.settleFolders(drafting.steps);
         throw error;
       }
       drafting.noteApplied();
-      return this.report(result, journal, added, await landing.finish(journal, commits));
+      return this.report(drafting, result, journal, added, await landing.finish(journal, commits));
     });
   }
 
@@ -133,8 +133,15 @@ export class Transactions {
     await work.apply(steps);
   }
 
-  private report<Result>(result: Result, { id, steps }: Journal, added: string[], committed: boolean): Changed<Result> {
-    if (steps.length > 0) this.parts.changes.noteOwn(id!);
+  private report<Result>(
+    { permit }: Drafting,
+    result: Result,
+    { id, steps }: Journal,
+    added: string[],
+    committed: boolean,
+  ): Changed<Result> {
+    // A bare `undo` must not take back a key that a grant has renewed: the old one is dead.
+    if (steps.length > 0 && permit.author !== "grant") this.parts.changes.noteOwn(id!);
     return { ...result, ok: true, committed, change: id!, ...(added.length > 0 && { added_recipients: added }) };
   }
 

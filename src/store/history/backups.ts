@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { flush, namesIn, writePrivate } from "../../system/files.ts";
@@ -25,6 +25,12 @@ const Backup = z.object({
 });
 
 export type Backup = z.infer<typeof Backup>;
+
+/** An encrypted value that is kept outside the store. */
+export interface Rescued {
+  path: string;
+  discard: () => void;
+}
 
 function nameTag(name: string): string {
   return sha256(name).slice(0, 16);
@@ -79,11 +85,20 @@ export class Backups {
     };
   }
 
-  /** Keeps a message that the store would not take, as a file that gpg can open. Gives its path. */
-  async rescue(message: Buffer): Promise<string> {
-    const path = join(await this.state.make("rescued"), `${randomUUID()}.gpg`);
+  /** Keeps a message that the store does not hold, as a file that gpg can open. It survives a power cut. */
+  async rescue(message: Buffer): Promise<Rescued> {
+    const folder = await this.state.make("rescued");
+    const path = join(folder, `${randomUUID()}.gpg`);
     await writePrivate(path, message);
-    return path;
+    await flush(folder);
+    return { path, discard: () => rmSync(path, { force: true }) };
+  }
+
+  rescuedFiles(): string[] {
+    const folder = this.state.path("rescued");
+    return namesIn(folder)
+      .filter((name) => name.endsWith(".gpg"))
+      .map((name) => join(folder, name));
   }
 
   flush(): Promise<void> {

@@ -15,7 +15,7 @@ export class StateFolder {
     private readonly files: Files,
   ) {}
 
-  path(kind: "kept" | "changes"): string {
+  path(kind: "kept" | "changes" | "rescued"): string {
     return join(this.stateDir, kind, this.find().id);
   }
 

@@ -84,6 +84,8 @@ export async function checkStore(examination: Examination): Promise<string> {
   note(found.links.filter(isVisible), "Symbolic links are not followed", "Replace them with copies.");
   note(found.unreadable.filter(scope.covers), "These folders cannot be listed", "Check their permissions.");
   note(invalid, "These names cannot be used", "Rename them with `pass mv`.");
+  const rescue = "Open each with `gpg -d`, save what you need with `pass edit`, and delete it.";
+  note(store.backups.rescuedFiles(), "These files may hold a secret that did not reach the store", rescue);
   checkRecipientLists(examination, found);
   try {
     const { here, elsewhere } = store.interruptions();

@@ -1,0 +1,109 @@
+// Requests: a filled password goes only to its own sites, also after a redirect, and never into an address.
+import type { Protocol } from "devtools-protocol";
+import { Secrets } from "../../handoff/mask.ts";
+import { PassError, toPassError } from "../../system/errors.ts";
+import type { Destinations } from "../../vault/sign-in.ts";
+import type { DevTools, EventOf } from "../devtools.ts";
+import { isDistinctive } from "../secrets.ts";
+import type { Tab } from "../tab.ts";
+
+type Request = Protocol.Network.Request;
+
+export function bodyOf({ postData, postDataEntries = [] }: Request): string {
+  return postData ?? Buffer.concat(postDataEntries.map(({ bytes = "" }) => Buffer.from(bytes, "base64"))).toString();
+}
+
+/** Tells whether a body or a query holds one value. */
+export class Detector {
+  private readonly secrets: Secrets;
+
+  constructor(private readonly value: string) {
+    this.secrets = new Secrets([value]);
+  }
+
+  isIn(text: string): boolean {
+    // A common word counts only as a field's whole value, since it may also be a field's name.
+    const isFormData = /^[^\s"{]*$/.test(text);
+    if (isFormData && !isDistinctive(this.value))
+      return new URLSearchParams(text).values().toArray().includes(this.value);
+    return this.secrets.mask(text) !== text;
+  }
+}
+
+/** The guard's part in one fill. */
+export interface Watch extends Disposable {
+  /** Waits until every request so far has been judged. Gives the reason if one was stopped. */
+  stopped(): Promise<PassError | undefined>;
+}
+
+/**
+ * Judges each page load from the first fill on, since a reload sends a form again. During a fill it also judges where
+ * a script's request is redirected. Where a script itself sends the password is the site's own choice.
+ */
+export class RequestGuard {
+  private readonly passwords = new Map<string, { detector: Detector; destinations: Destinations[] }>();
+  private fill: { destinations: Destinations; verdicts: Promise<PassError | undefined>[] } | undefined;
+  /** The origin of each request that carried a password during this fill. */
+  private readonly origins = new Map<string, string>();
+
+  constructor(private readonly devTools: DevTools) {
+    devTools.on("Fetch.requestPaused", (event, session) => {
+      const verdict = this.judge(event).then(() => undefined, toPassError);
+      this.fill?.verdicts.push(verdict);
+      void verdict.then((refusal) => this.answer(event.requestId, session, refusal)).catch(() => {});
+    });
+  }
+
+  async watch(tab: Tab, passwords: string[], destinations: Destinations): Promise<Watch> {
+    for (const password of passwords) {
+      const known = this.passwords.getOrInsert(password, { detector: new Detector(password), destinations: [] });
+      known.destinations.push(destinations);
+    }
+    // The browser's own session sees the page loads of every tab, but no script's request from a page that is open.
+    await this.devTools.send("Fetch.enable", { patterns: [{ resourceType: "Document" }] });
+    const byScripts = { patterns: [{ resourceType: "XHR" as const }, { resourceType: "Fetch" as const }] };
+    await Promise.all(tab.sessions.keys().map((session) => this.devTools.send("Fetch.enable", byScripts, session)));
+    const verdicts: Promise<PassError | undefined>[] = [];
+    this.fill = { destinations, verdicts };
+    return {
+      stopped: async () => (await Promise.all(verdicts)).find(Boolean),
+      [Symbol.dispose]: () => {
+        this.fill = undefined;
+        this.origins.clear();
+      },
+    };
+  }
+
+  private answer(requestId: string, session: string, refusal: PassError | undefined): Promise<void> {
+    // An aborted load leaves the page as it is, with no error page that could send the form again.
+    return refusal
+      ? this.devTools.send("Fetch.failRequest", { requestId, errorReason: "Aborted" }, session)
+      : this.devTools.send("Fetch.continueRequest", { requestId }, session);
+  }
+
+  /** Throws if the request must not go out. */
+  private async judge({
+    request,
+    requestId,
+    resourceType,
+    redirectedRequestId,
+  }: EventOf<"Fetch.requestPaused">): Promise<void> {
+    const { origin, search } = new URL(request.url);
+    const isPageLoad = resourceType === "Document";
+    const body = bodyOf(request);
+    for (const { detector, destinations } of this.passwords.values()) {
+      if (isPageLoad && detector.isIn(search)) {
+        const cause = "The form would have put the password into an address, so it was stopped.";
+        throw new PassError("wrong_site", cause, "Tell the user.");
+      }
+      if (!detector.isIn(body)) continue;
+      this.origins.set(requestId, origin);
+      const isScriptsChoice = !isPageLoad && (!redirectedRequestId || this.origins.get(redirectedRequestId) === origin);
+      if (isScriptsChoice || destinations.some((each) => each.includes(origin))) continue;
+      const asking = this.fill?.destinations;
+      if (!asking || !destinations.includes(asking))
+        throw new PassError("wrong_site", "A request with a password was stopped.");
+      await asking.add(origin);
+    }
+  }
+}
