@@ -72,7 +72,8 @@ export async function timeBrowser(store) {
       PASS_MCP_ALLOWED_PATHS: "*",
       PASS_MCP_ALLOW_WRITES: "1",
     });
-    const alone = await start(command);
+    // With the flags that we add, so that both do the same work.
+    const alone = await start([...command, ...(name.includes("playwright") ? ["--snapshot-mode=none"] : [])]);
     const [navigate, snapshot] = callsFor(url);
     const timeOwn = async (tool, path, argsFor = () => ({})) => {
       const times = [];

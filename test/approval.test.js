@@ -255,10 +255,10 @@ test("an answer holds for the file that was there when the person was asked", as
   const world = new World({ entries });
   const swap = 'cp "$HOME/store/bank/x.gpg" "$HOME/store/web/a.gpg"';
   world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
-  const { ok, error } = await inProcess(world, { ...NO_SCOPE, ...WRITES, ...world.person("once", swap) });
+  const { error } = await inProcess(world, { ...NO_SCOPE, ...WRITES, ...world.person("once", swap) });
   await error("conflict", "cp", { src: "web/a", dst: "team/a" });
   world.plant("web/a", "pw\n");
-  expect((await ok("show_login", { name: "web/a" })).password).toBe("pw");
+  await error("conflict", "show_login", { name: "web/a" });
   world.person("deny");
   await error("not_approved", "show_login", { name: "web/a" });
 });

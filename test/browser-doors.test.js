@@ -198,7 +198,7 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       const groups = SEED.toLowerCase().replace(/.{4}/g, "<div>$&</div>");
       const { visit, ok, look } = await open(
         { "/": LOGIN, "/in": `<p>Seed ${SEED}</p>${groups}<p>Code k7q2m-9xw4t</p><p>The end</p>` },
-        { entries: { [NAME]: `${SECRET}\n${URI}\nRecovery codes:\nk7q2m-9xw4t\n` } },
+        { entries: { [NAME]: `${SECRET}\n${URI}\nRecovery codes:\n\nk7q2m-9xw4t\n` } },
       );
       await visit("/");
       await ok("fill_login", HERE);
@@ -301,12 +301,27 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       expect(told()).not.toMatch(/CANARY|d8a605|Ab8Q/);
     });
 
+    test("what appears beside a key file is kept for a second call", async () => {
+      const pem = "-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2VwBCIEIHq7\n-----END PRIVATE KEY-----";
+      const { world, visit, ok } = await open({ "/": revealing(`Key <pre>${pem}</pre><p>Passphrase: ${secret}`) });
+      await visit("/");
+      await ok("save_from_page", { ...HERE, name: "api/key", kind: "token", click: "Make" });
+      await ok("save_from_page", { ...HERE, name: "api/phrase", kind: "token", label: "Passphrase" });
+      expect(world.show("api/key")).toBe(`${pem}\n`);
+      expect(world.show("api/phrase")).toBe(`${secret}\n`);
+    });
+
     test("a name gives it no other site, and a team's folder needs approval", async () => {
       const { world, visit, error, look } = await open({ "/": revealing(TOKEN), "/join": form("/", PASSWORD) });
       world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
       const request = { ...HERE, kind: "token", click: "Make" };
       await visit("/");
-      for (const name of ["web/thief.localhost/x", "thief.shop.localhost", "*.shop.localhost/x"]) {
+      for (const name of [
+        "web/thief.localhost/x",
+        "thief.shop.localhost",
+        "*.shop.localhost/x",
+        "shop.localhost:1/x",
+      ]) {
         await error("wrong_site", "save_from_page", { ...request, name });
       }
       expect(await error("approval_required", "save_from_page", { ...request, name: "team/token" })).toContain("bob");
@@ -332,6 +347,8 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       "/form": form("/307", PASSWORD),
       "/new-tab": form("/308", PASSWORD).replace("<form", "<form target=_blank"),
       "/script": byScript,
+      "/beacon": `<form onsubmit="navigator.sendBeacon('/307', new FormData(this)); return false">${PASSWORD}</form>`,
+      "/late": `<form onsubmit="const body = password.value; setTimeout(() => fetch('/307', { method: 'POST', mode: 'no-cors', body }).finally(() => fetch('/over')), 3600); return false">${PASSWORD}</form>`,
       "/to-own": form("/own", PASSWORD),
       "/307": redirect(307, "evil"),
       "/308": redirect(308, "evil"),
@@ -344,11 +361,14 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       const { web, visit, error, ok, press } = await open(pages);
       await visit("/subdomain");
       await error("approval_required", "fill_login", HERE);
-      for (const path of ["/form", "/script"]) {
+      for (const path of ["/form", "/script", "/beacon"]) {
         await visit(path);
         expect(await error("wrong_site", "fill_login", HERE), path).toContain("evil.localhost");
         await press("F5");
       }
+      await visit("/late");
+      await ok("fill_login", HERE);
+      await expect.poll(() => web.requests.at(-1).url, { timeout: 10_000 }).toBe("/over");
       await visit("/to-own");
       await ok("fill_login", HERE);
       await visit("/new-tab");
@@ -432,6 +452,15 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
         submitted: false,
         warnings: [expect.stringContaining("undo")],
       });
+    });
+
+    test("stays if the page takes it, and sends it only much later", async () => {
+      const late =
+        "const body = new URLSearchParams(new FormData(this)); this.remove(); setTimeout(() => fetch('/set', { method: 'POST', body }), 3600); return false";
+      const { world, web, visit, ok } = await open({ "/": `<form onsubmit="${late}">${PASSWORD}</form>` });
+      await visit("/");
+      await ok("fill_login", { ...rotation, passwords: ["new"] });
+      await expect.poll(() => sentBy(web), { timeout: 10_000 }).toEqual([{ password: world.show(NAME).slice(0, -1) }]);
     });
 
     test("is taken back if nothing left the tab", async () => {

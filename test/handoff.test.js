@@ -270,7 +270,7 @@ describe("unix-pass-mcp run", () => {
     expect(masked).toMatchObject({
       status: 7,
       stdout: "input\n[masked] [masked] https://[masked]@a.test\n",
-      stderr: "[masked]\n",
+      stderr: expect.stringMatching(/^\[masked\]$/m),
     });
     expect(world.audit()).toMatchObject([{ action: "run", name: "api/token", ok: true }]);
     expect(world.cli(["run", "--no-mask", `--env-file=${file}`, ...script]).stdout).toBe(

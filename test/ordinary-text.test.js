@@ -14,7 +14,7 @@ test.each(["app", "ann@example.test"])("run leaves the user name %s in the outpu
 });
 
 test("run masks an API key that stands in the login, and says so with the variable's name", () => {
-  const key = "AKIAiosfodnnEXAMPLEkey";
+  const key = "kQzXvTnRbLmWpYc";
   const world = new World({ entries: { api: `pw\nlogin: ${key}\n` } });
   const { stdout, stderr } = world.cli(["run", ...print(`${key} ${key}`)], {
     KEY_ID: "pass://api#login",
@@ -26,7 +26,9 @@ test("run masks an API key that stands in the login, and says so with the variab
 
 test("run leaves an env entry's common settings alone, unless their names say secret", () => {
   const world = new World({
-    entries: { env: "MODE=production\nPORT=5432\nHOST=localhost\nDB_USER=app\nCARD_PIN=4821\nDB_PASSWORD=postgres\n" },
+    entries: {
+      env: "MODE=production\nPORT=5432\nHOST=localhost\nDB_USER=app\nPIN_NUMBER=4821\nDB_PASSWORD=postgres\n",
+    },
   });
   const stdout = world.run(BIN, [
     "run",

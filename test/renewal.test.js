@@ -114,12 +114,12 @@ test("a refresh has a change ID of its own, so the same call's save can be undon
 
 test.each([
   [400, { refresh_token: "expired" }],
+  [200, { access_token: "null", error: "invalid_grant", refresh_token: "expired-0123456789" }],
   [400, { access_token: "access-1", refresh_token: "another-token-0123456789" }],
   [200, { refresh_token: "another-token-0123456789" }],
-  ...["********", "null", "<redacted>", "[hidden]", "rt-****1234", ""].map((junk) => [
-    200,
-    { access_token: "access-1", refresh_token: junk },
-  ]),
+  ...["********", "null", "<redacted>", "[hidden]", "rt-****1234", "", "N/A", "Redacted", "xxxx", "[REMOVED-1]"].map(
+    (junk) => [200, { access_token: "access-1", refresh_token: junk }],
+  ),
 ])("the refresh token stays after a %i with %j", async (status, body) => {
   const { world, state, stored } = await provider();
   state.answer = { status, body };

@@ -162,8 +162,9 @@ export class Browser {
 
   private onTab<T>(site: string, call: Call, work: (job: Job) => Promise<T>): Promise<T> {
     return inQueue(this.oneAtATime, call, async () => {
-      const { chromium, id, address } = findTab(this.relay.browsers, site);
       const { secrets } = this.doors;
+      call.record.origin = secrets.loggableOrigin(site.includes("://") ? site : `https://${site}`);
+      const { chromium, id, address } = findTab(this.relay.browsers, site);
       call.record.origin = secrets.loggableOrigin(address);
       using tab = await Tab.attach(chromium.devTools, id);
       return await work({ chromium, tab, secrets, vault: this.vault.reach("uses", call), call });

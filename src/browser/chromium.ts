@@ -58,7 +58,7 @@ export class Chromium {
     this.devTools.on("Target.targetInfoChanged", noteTab);
     this.devTools.on("Target.targetDestroyed", ({ targetId }) => this.tabs.delete(targetId));
     const discovering = this.devTools.send("Target.setDiscoverTargets", { discover: true, filter: [{ type: "page" }] });
-    this.ready = Promise.all([discovering, this.prepareContext(undefined)]);
+    this.ready = Promise.all([discovering, this.requests.start(), this.prepareContext(undefined)]);
     this.ready.catch(() => {});
   }
 

@@ -34,6 +34,8 @@ export class Forwarding implements Disposable {
 
   /** Throws for an argument that is not served. Gives the others, with each address and file checked and replaced. */
   async argumentsFor(name: string, tool: ServedTool, given: Arguments): Promise<Arguments> {
+    if (typeof given.url === "string")
+      this.record.origin = this.doors.secrets.loggableOrigin(given.url) ?? /^[a-z-]{1,16}:/i.exec(given.url)?.[0];
     if (!Object.keys(given).every((key) => tool.arguments.includes(key)))
       throw invalid("There is an unknown argument.", `${name} takes: ${tool.arguments.join(", ") || "none"}.`);
     const checked: Arguments = {};
@@ -71,7 +73,6 @@ export class Forwarding implements Disposable {
     const { files, secrets } = this.doors;
     switch (ARGUMENT_KINDS[key]) {
       case "address": {
-        this.record.origin = secrets.loggableOrigin(String(value)) ?? URL.parse(String(value))?.protocol;
         const address = toWebAddress(value);
         this.record.origin = secrets.loggableOrigin(address);
         return address;

@@ -43,9 +43,10 @@ export class PageSaver {
     if (chosen.length === 0) throw await this.notSaved(request, candidates, earlier ? undefined : { slot, origin });
 
     const others = candidates.filter((candidate) => !chosen.includes(candidate));
-    const { name, change } = await slot.fill(valueToSave(kind, chosen, others));
+    const value = valueToSave(kind, chosen, others);
+    const { name, change } = await slot.fill(value);
     this.unsaved.delete(origin);
-    if (kind === "token" && others.length > 0)
+    if ("set" in value && value.set?.also_shown)
       job.call.warn(
         `Other values appeared too. They are hidden, and in the field also_shown: ${quoteSome([...byLabel(others, kind).keys()])}.`,
       );

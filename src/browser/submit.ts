@@ -54,7 +54,9 @@ class Evidence {
     const later = requests.slice(this.earlier);
     if (this.hasLoadedPage() || this.hasSentByScript(later)) return "submitted";
     if (dialog !== undefined) return "dialog";
-    if (later.length > 0 || requests.some((request) => this.carries(request, "some"))) return "unclear";
+    // A page that has taken the values may still send them.
+    if (later.length > 0 || this.state === "taken" || requests.some((request) => this.carries(request, "some")))
+      return "unclear";
     return this.state === "invalid" ? "invalid" : "unsent";
   }
 
@@ -92,12 +94,14 @@ async function pressSubmit({ tab }: Job, frame: Frame): Promise<void> {
 }
 
 /** Waits until the form has gone out and had its answer, or the page has had time enough to send it. */
-async function settle(traffic: Traffic, evidence: Evidence, frame: Frame): Promise<void> {
+async function settle(traffic: Traffic, evidence: Evidence, { frame, kind }: Submission): Promise<void> {
   const since = performance.now();
   let isAsking = false;
   while (traffic.dialog === undefined && evidence.outcome !== "invalid") {
     const waited = performance.now() - since;
-    const isOver = evidence.outcome === "submitted" || Math.min(waited, traffic.quietMs) > LATE_READ_MS;
+    // A new password is taken back if nothing is sent, so that must be sure.
+    const patience = kind === "new password" && evidence.outcome === "unsent" ? LOAD_MS : LATE_READ_MS;
+    const isOver = evidence.outcome === "submitted" || Math.min(waited, traffic.quietMs) > patience;
     if (waited > LOAD_MS || (isOver && !traffic.isBusy)) return;
     // A page does not answer while it loads the next one, so this is not waited for either.
     if (!isAsking) {
@@ -119,7 +123,7 @@ export async function submit(job: Job, submission: Submission): Promise<Outcome>
   const { chromium, tab, call } = job;
   const { frame, kind, destinations, ...filling } = submission;
   const hasPasswords = kind === "password" || kind === "new password";
-  using guard = await chromium.requests.watch(tab, hasPasswords ? filling.values : [], destinations);
+  using guard = chromium.requests.watch(hasPasswords ? filling.values : [], destinations);
   using traffic = await Traffic.watch(tab);
   const evidence = new Evidence(traffic, submission);
   call.signal.throwIfAborted();
@@ -134,7 +138,7 @@ export async function submit(job: Job, submission: Submission): Promise<Outcome>
       await sleep(POLL_MS);
     evidence.noteSubmitting();
     if (evidence.outcome !== "submitted") await pressSubmit(job, frame);
-    await settle(traffic, evidence, frame);
+    await settle(traffic, evidence, submission);
     const refusal = await guard.stopped();
     if (refusal) throw refusal;
     return evidence.outcome;

@@ -46,7 +46,12 @@ export class Traffic implements Disposable {
     onOwn("Network.loadingFinished", ({ requestId }) => this.noteAnswer(requestId));
     onOwn("Network.loadingFailed", ({ requestId }) => this.noteAnswer(requestId));
     // Only this shows what a worker sends, and a form that opens a new tab.
-    this.listeners.use(devTools.on("Fetch.requestPaused", (event) => this.noteRequest(event)));
+    this.listeners.use(
+      devTools.on("Fetch.requestPaused", (event) => {
+        const isFromThisTab = sessions.values().some((frameId) => frameId === event.frameId);
+        if (isFromThisTab || event.resourceType === "Document") this.noteRequest(event);
+      }),
+    );
   }
 
   get isBusy(): boolean {

@@ -3,7 +3,6 @@ import { type Body, fieldValues, lossyText, password, valueAt } from "./body.ts"
 import { otpCode, spellingsOfSeed } from "./otp.ts";
 import { looksLikeSeed, seedSpans } from "./seed.ts";
 
-const RECOVERY_LABEL = /recovery|backup|scratch/i;
 const SHORTEST_RECOVERY_CODE = 6;
 
 export interface Credentials {
@@ -16,16 +15,24 @@ export interface Credentials {
   secrets: () => string[];
 }
 
-/** Codes stand in a field, or in the lines below a heading, up to an empty line or the next field. */
+function namesRecoveryCodes(label: string): boolean {
+  return /recovery|backup|scratch/i.test(label) && !/mail|phone|url/i.test(label);
+}
+
+/** Codes stand in a field, or in the paragraph below a heading, up to the next field. */
 function recoveryLines(body: Body): string[] {
-  const fields = body.fields.filter(({ key }) => RECOVERY_LABEL.test(key) && !/mail|phone|url/i.test(key));
+  const fields = body.fields.filter(({ key }) => namesRecoveryCodes(key));
   const lines = fields.flatMap((field) => valueAt(body, field, lossyText).split("\n"));
   const fieldStarts = new Set(body.fields.map(({ start }) => start));
-  let isBelowHeading = false;
+  let place: "heading" | "codes" | "elsewhere" = "elsewhere";
   for (const [index, line] of body.lines.entries()) {
-    if (index > 0 && RECOVERY_LABEL.test(line)) isBelowHeading = true;
-    else if (line.trim() === "" || fieldStarts.has(index)) isBelowHeading = false;
-    else if (isBelowHeading) lines.push(lossyText(line));
+    const isBlank = line.trim() === "";
+    if (index > 0 && namesRecoveryCodes(line)) place = "heading";
+    else if (fieldStarts.has(index) || (isBlank && place === "codes")) place = "elsewhere";
+    else if (!isBlank && place !== "elsewhere") {
+      place = "codes";
+      lines.push(lossyText(line));
+    }
   }
   return lines;
 }

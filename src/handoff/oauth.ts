@@ -11,7 +11,7 @@ import type { Filler } from "./filler.ts";
 import type { OAuth } from "./grant-schema.ts";
 import type { HttpClient, Outgoing, Route } from "./http.ts";
 import type { Secrets } from "./mask.ts";
-import { isPlaceholder } from "./placeholders.ts";
+import { isNoValue, isPlaceholder } from "./placeholders.ts";
 import { ENCODINGS } from "./references.ts";
 import { basicAuthorization } from "./request.ts";
 import { editFor, openPart } from "./saving.ts";
@@ -107,8 +107,8 @@ export class Tokens {
       );
     if (next === undefined) return;
     if (isPlaceholder(next)) {
-      // Only one with a digit could be a real token after all.
-      if (/\d/.test(next))
+      // A long one may be a real token after all.
+      if (/[\w-]{10}/.test(next))
         call.warn(`The new refresh token looks blanked out, so the old one stays. ${(await slot.rescue(raw)).advice}`);
       return;
     }
@@ -123,11 +123,10 @@ export class Tokens {
     const sent = this.oauth.refresh_token && filler.fill([this.oauth.refresh_token]);
     const capture = new Capture(secrets, true);
     const { status } = await this.client.send(tokenRequest(this.oauth, filler, sent), this.route, capture, call);
-    const { access_token: token, refresh_token, expires_in: seconds, error } = parseAnswer(capture.raw.toString());
+    const { access_token, refresh_token, expires_in: seconds, error } = parseAnswer(capture.raw.toString());
+    const token = error || isNoValue(access_token ?? "") ? undefined : access_token;
     const next = refresh_token && refresh_token !== sent ? refresh_token : undefined;
-    const tokens = [token, next && sent, next]
-      .filter((each) => each !== undefined)
-      .filter((each) => !isPlaceholder(each));
+    const tokens = [token, ...(next && !isPlaceholder(next) ? [sent, next] : [])].filter((each) => each !== undefined);
     if (status < 300) this.issued = [...this.issued, ...tokens].slice(-FORMER_TOKENS);
     const access = (): AccessToken => {
       if (token && status < 300) return { token, until: since + (seconds || Infinity) * 1000 * USED_SHARE };

@@ -6,10 +6,12 @@ const COMMON_SETTINGS = new Set(
   require prefer disable postgres postgresql mysql sqlite redis public`.split(/\s+/),
 );
 const SHORT_NUMBER = /^\d{1,5}$/;
-const SECRET_VARIABLE = /PASSW|PASSPHRASE|SECRET|(PASS|PWD?|TOKEN|KEY|PIN|CODE|CVV|SALT|CREDENTIALS?)_?\d*$/i;
+const SECRET_VARIABLE = /PASSW|PASSPHRASE|SECRET|(PASS|PWD?|TOKEN|KEY|PIN|CODE|CVV|SALT|CREDENTIALS?)\d*(_|$)/i;
+/** Such as TOKEN_TTL, which is about a secret and is none. */
+const ABOUT_A_SECRET = /_(TTL|EXPIRY|TIMEOUT|LENGTH|SIZE|ENABLED|REQUIRED|TYPE|PORT|HOST)$/i;
 const USER_VARIABLE = /(USER|USER_?NAME|LOGIN|EMAIL)$/i;
-/** A longer run of letters is more likely a key. */
-const WORD = /^\p{L}{1,15}$/u;
+/** As in "ann", "Ann", "AnnLee" or "ANN". Random letters are longer, or change their case more often. */
+const WORD = /^(\p{Lu}?[\p{Ll}\p{Lo}]{1,20}(\p{Lu}\p{Ll}{2,12})?|\p{Lu}{1,12})$/u;
 const ADDRESS = /^[\p{L}\d._+'-]{1,64}@[\p{L}\d-]+(\.[\p{L}\d-]+)+$/u;
 
 export function isOrdinaryUser(value: string): boolean {
@@ -18,12 +20,12 @@ export function isOrdinaryUser(value: string): boolean {
 
 /** For a variable of an entry whose body is an env file. */
 export function isOrdinarySetting(variable: string, value: string): boolean {
-  if (SECRET_VARIABLE.test(variable)) return false;
+  if (SECRET_VARIABLE.test(variable) && !ABOUT_A_SECRET.test(variable)) return false;
   if (USER_VARIABLE.test(variable) && isOrdinaryUser(value)) return true;
   return SHORT_NUMBER.test(value) || COMMON_SETTINGS.has(value.toLowerCase());
 }
 
-/** Whether a cookie holds only words, as `accepted` or `dark-mode` do. Random letters mix their cases. */
+/** Whether a cookie holds only words, as `accepted` or `dark-mode` do. */
 export function isOrdinaryCookie(value: string): boolean {
-  return value.split(/[-_ ,]/).every((word) => WORD.test(word) && !/\p{Ll}\p{Lu}|\p{Lu}{2}\p{Ll}/u.test(word));
+  return value.split(/[-_ ,]/).every((word) => WORD.test(word));
 }

@@ -2,8 +2,9 @@
 
 /** What programs print when they have no value. */
 const NO_VALUE = /^(|null|none|nil|undefined|true|false|\{\s*\}|\[\s*\]|"")$/i;
-const BRACKETED_WORDS = /^[<[({]+[\p{L} _-]+[>\])}]+$/u;
-const BLANKED_OUT = /\*{3}|\.{3}|•{3}|…|x{6}|X{6}|REDACTED|redacted/;
+/** Such as "<refresh.token>", "N/A" or "Not shown". */
+const REMARK = /^[<[({].*[>\])}]$|^[\p{L} /_-]{1,15}$/u;
+const BLANKED_OUT = /\*{3}|\.{3}|•{3}|…|x{6}|X{6}|REDACTED|[Rr]edacted/;
 /** A longer token may hold three stars or dots by chance. */
 const LONGEST_BLANKED_OUT = 128;
 const SHORTEST_KEY = 16;
@@ -14,7 +15,7 @@ export function isNoValue(value: string): boolean {
 
 export function isPlaceholder(value: string): boolean {
   const isBlankedOut = value.length <= LONGEST_BLANKED_OUT ? BLANKED_OUT.test(value) : /[*•]{8}/.test(value);
-  return isBlankedOut || isNoValue(value) || BRACKETED_WORDS.test(value) || !/[\p{L}\d]/u.test(value);
+  return isBlankedOut || isNoValue(value) || REMARK.test(value) || !/[\p{L}\d]/u.test(value);
 }
 
 /** What a grant's `save` takes if it has no `pattern`. */

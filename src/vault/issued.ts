@@ -19,7 +19,7 @@ export async function checkIssuedValue(
 ): Promise<void> {
   const { describeSite, fitOf, parseAddress } = await import("../entry/login.ts");
   const isIssuers = (site: Site): boolean =>
-    issuer !== null && !site.hasWildcard && fitOf(site, parseAddress(issuer)) !== "none";
+    issuer !== null && !site.hasWildcard && fitOf(site, parseAddress(issuer)) === "own";
   const sites = (await entry.login()).sites.filter((site) => !isIssuers(site)).map(describeSite);
   if (sites.length > 0 && !store.files.hasEntry(entry.name)) {
     const cause = `Under the name ${quote(entry.name)}, the secret could be sent to ${sites.join(", ")}, which did not issue it.`;

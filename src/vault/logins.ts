@@ -8,7 +8,7 @@ import { hasCode, PassError, toPassError } from "../system/errors.ts";
 import { quote, quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { listEntries, resolveEntry } from "./list.ts";
-import { openToShow, warnIfUnclear } from "./read.ts";
+import { checkStillAsApproved, openToShow, warnIfUnclear } from "./read.ts";
 import type { Gives, Login, Of } from "./results.ts";
 
 const MAX_CANDIDATES = 20;
@@ -103,7 +103,9 @@ async function openFor(context: Context, site: string, given: string | undefined
   const address = parseAddress(site);
   const { name, digest, outline, fit } = await loginFor(context, address, given);
   const place = { address: describeSite(address), isForeign: fit !== "own", purpose: "signIn" as const };
-  return [outline.openWith(await context.policy.permitShow([name], "login", context.call, digest, place)), name];
+  const permit = await context.policy.permitShow([name], "login", context.call, digest, place);
+  checkStillAsApproved(context, name, digest);
+  return [outline.openWith(permit), name];
 }
 
 /** One of `site` and `given` must be there. */

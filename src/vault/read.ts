@@ -14,11 +14,17 @@ import { namedValues } from "../entry/seed.ts";
 import type { Views } from "../policy/permits.ts";
 import type { Sight } from "../policy/questions.ts";
 import type { Call } from "../system/call.ts";
-import { hasCode, invalid } from "../system/errors.ts";
-import { sha256 } from "../system/text.ts";
+import { hasCode, invalid, PassError } from "../system/errors.ts";
+import { quote, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import type { Gives, OtpCode, OtpUri, Outline, Shown } from "./results.ts";
+
+/** Throws `conflict` if the entry's file was replaced while the person was asked about it. */
+export function checkStillAsApproved({ store: { files }, call }: Context, name: EntryName, digest: string): void {
+  if (call.record.approved === undefined || files.digest(files.pathOf(name)) === digest) return;
+  throw new PassError("conflict", `${quote(name)} changed while the user was asked.`, "Try again.");
+}
 
 /** Opens an entry for the model to see. An asked one waits for the person, who is not asked about one that is missing. */
 export async function openToShow(context: Context, given: string, sight: Sight): Promise<[Body, EntryName]> {
@@ -26,6 +32,7 @@ export async function openToShow(context: Context, given: string, sight: Sight):
   const file = store.files.entry(resolveEntry(context, given));
   call.record.name = file.name;
   const permit = await policy.permitShow([file.name], sight, call, sha256(file.bytes));
+  checkStillAsApproved(context, file.name, sha256(file.bytes));
   return [await store.open(permit, file, call), file.name];
 }
 

@@ -15,6 +15,7 @@ import { checkIssuedValue } from "./issued.ts";
 import { resolveEntry } from "./list.ts";
 import { type Candidate, loginFor } from "./logins.ts";
 import { passwordFor, type Requirements } from "./page-passwords.ts";
+import { checkStillAsApproved } from "./read.ts";
 import { openSlot, type Slot } from "./slots.ts";
 import { undoChange } from "./undo.ts";
 import { alreadyExists } from "./write.ts";
@@ -143,6 +144,7 @@ async function open(
   const { name, digest, outline, usernameField } = login;
   const isWeak = await outline.hasGuessablePassword(context.strength, digest);
   const { permit, destinations } = await permitAt(context, form, { ...login, purpose, isWeak });
+  checkStillAsApproved(context, name, digest);
   const credentials = outline.openWith(permit);
   const username = wanted.username ?? login.username;
   const untold = username === null && usernameField !== undefined ? credentials.field(usernameField) : null;

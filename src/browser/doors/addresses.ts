@@ -4,8 +4,8 @@ import { invalid } from "../../system/errors.ts";
 
 export const ONLY_WEB_ADDRESSES = "Only http and https addresses can be opened here.";
 
-/** A host with a dot in it, or localhost, and perhaps a port. */
-const BARE_HOST = /^(localhost|[^\s/:?#@]+\.[^\s/:?#@]+|\[[\da-f:]+\])(:\d+)?([/?#]|$)/i;
+/** Localhost or a name with a dot, and perhaps a port; or any name with a usual port, unlike `javascript:1`. */
+const BARE_HOST = /^(localhost|[^\s/:?#@]+\.[^\s/:?#@]+|\[[\da-f:]+\]|[\w-]+(?=:\d{4}))(:\d+)?([/?#]|$)/i;
 
 export function isWebAddress(address: string): boolean {
   const url = URL.parse(address);
@@ -16,7 +16,7 @@ export function isWebAddress(address: string): boolean {
 export function toWebAddress(given: unknown): string {
   const text = typeof given === "string" ? given.trim() : "";
   const host = BARE_HOST.exec(text)?.[1];
-  const isLocal = host !== undefined && /(^|\.)localhost$|^127\.|^\[::1\]$/.test(host);
+  const isLocal = host !== undefined && /^[\w-]+$|\.localhost$|^127\.|^\[::1\]$/.test(host);
   const address = host === undefined ? text : `${isLocal ? "http" : "https"}://${text}`;
   if (!isWebAddress(address)) throw invalid(ONLY_WEB_ADDRESSES);
   return new URL(address).href;

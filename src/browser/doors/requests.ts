@@ -5,7 +5,6 @@ import { PassError, toPassError } from "../../system/errors.ts";
 import type { Destinations } from "../../vault/sign-in.ts";
 import type { DevTools, EventOf } from "../devtools.ts";
 import { isDistinctive } from "../secrets.ts";
-import type { Tab } from "../tab.ts";
 
 type Request = Protocol.Network.Request;
 
@@ -37,13 +36,13 @@ export interface Watch extends Disposable {
 }
 
 /**
- * Judges each page load from the first fill on, since a reload sends a form again. During a fill it also judges where
- * a script's request is redirected. Where a script itself sends the password is the site's own choice.
+ * Judges each page load, and each redirect of a script's request, also long after the fill: a reload sends a form
+ * again. Where a script itself sends the password is the site's own choice.
  */
 export class RequestGuard {
   private readonly passwords = new Map<string, { detector: Detector; destinations: Destinations[] }>();
   private fill: { destinations: Destinations; verdicts: Promise<PassError | undefined>[] } | undefined;
-  /** The origin of each request that carried a password during this fill. */
+  /** The origin of each request that carried a password. */
   private readonly origins = new Map<string, string>();
 
   constructor(private readonly devTools: DevTools) {
@@ -54,22 +53,23 @@ export class RequestGuard {
     });
   }
 
-  async watch(tab: Tab, passwords: string[], destinations: Destinations): Promise<Watch> {
+  /** It sees only the requests of pages that are loaded afterwards, so this comes before the first. */
+  start(): Promise<void> {
+    const kinds = ["Document", "XHR", "Fetch", "Ping"] as const;
+    return this.devTools.send("Fetch.enable", { patterns: kinds.map((resourceType) => ({ resourceType })) });
+  }
+
+  watch(passwords: string[], destinations: Destinations): Watch {
     for (const password of passwords) {
       const known = this.passwords.getOrInsert(password, { detector: new Detector(password), destinations: [] });
       known.destinations.push(destinations);
     }
-    // The browser's own session sees the page loads of every tab, but no script's request from a page that is open.
-    await this.devTools.send("Fetch.enable", { patterns: [{ resourceType: "Document" }] });
-    const byScripts = { patterns: [{ resourceType: "XHR" as const }, { resourceType: "Fetch" as const }] };
-    await Promise.all(tab.sessions.keys().map((session) => this.devTools.send("Fetch.enable", byScripts, session)));
     const verdicts: Promise<PassError | undefined>[] = [];
     this.fill = { destinations, verdicts };
     return {
       stopped: async () => (await Promise.all(verdicts)).find(Boolean),
       [Symbol.dispose]: () => {
         this.fill = undefined;
-        this.origins.clear();
       },
     };
   }
@@ -90,7 +90,7 @@ export class RequestGuard {
   }: EventOf<"Fetch.requestPaused">): Promise<void> {
     const { origin, search } = new URL(request.url);
     const isPageLoad = resourceType === "Document";
-    const body = bodyOf(request);
+    const body = this.passwords.size > 0 ? bodyOf(request) : "";
     for (const { detector, destinations } of this.passwords.values()) {
       if (isPageLoad && detector.isIn(search)) {
         const cause = "The form would have put the password into an address, so it was stopped.";
