@@ -7,6 +7,7 @@ import { cpus } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { timeBrowser } from "./browser.js";
+import { timeMasking } from "./masking.js";
 import { compare, elapsed, figure, median, printHeading, printRow, sideBySide } from "./measure.js";
 import { BIN, entryName, env, home, makeKey, makeStore, run, serve, URI, write } from "./rig.js";
 
@@ -14,7 +15,7 @@ const { values: options } = parseArgs({
   options: {
     sizes: { type: "string", default: "100,1000,10000" },
     keys: { type: "string", default: "cv25519,rsa" },
-    parts: { type: "string", default: "stores,overheads,browser" },
+    parts: { type: "string", default: "stores,overheads,masking,browser" },
   },
 });
 const SEARCH = { pattern: "user7$", confirm_decrypt_all: true };
@@ -332,5 +333,6 @@ const keys = options.keys.split(",").map((algorithm) => makeKey(`${algorithm}@ex
 const isWanted = (part) => options.parts.split(",").includes(part);
 for (const key of isWanted("stores") ? keys : []) for (const size of sizes) await timeStore(key, teammate, size);
 if (isWanted("overheads")) await timeOverheads(keys[0], teammate, Math.max(...sizes));
+if (isWanted("masking")) await timeMasking();
 keys[0].protect(true);
 if (isWanted("browser")) await timeBrowser(makeStore(keys[0], teammate, Math.min(...sizes)));

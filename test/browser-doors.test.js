@@ -260,6 +260,53 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       expect(tools.flatMap(({ inputSchema }) => Object.keys(inputSchema.properties ?? {}))).not.toContain("filter");
     });
 
+    test("a console preview shows no part of a password", async () => {
+      const log = (length) => `console.log({ body: "${"a".repeat(length)}${SECRET}${"b".repeat(90)}" })`;
+      const { visit, ok, logs } = await open({ "/": LOGIN, "/in": `<script>${[40, 44].map(log).join(";")}</script>` });
+      await visit("/");
+      await ok("fill_login", HERE);
+      expect(await logs()).not.toContain("Zq7");
+    });
+
+    test("an address cannot scroll to a guess", async () => {
+      const report = "setTimeout(() => fetch('/at?' + scrollY), 700)";
+      const { web, visit } = await open({
+        "/": `<div style="height: 3000px"></div><p>far down</p><script>${report}</script>`,
+      });
+      await visit("/#:~:text=far");
+      await expect
+        .poll(() => web.requests.find(({ url }) => url.startsWith("/at"))?.url, { timeout: 10_000 })
+        .toBe("/at?0");
+    });
+
+    test("another site cannot find a numeric recovery code by listing numbers", async () => {
+      const numbers = "48371905 48371906 48371907";
+      const { visit, ok, look } = await open(
+        { "/": LOGIN, "/in": numbers },
+        { entries: { [NAME]: `${SECRET}\nrecovery_codes: 48371906\n` } },
+      );
+      await visit("/");
+      await ok("fill_login", HERE);
+      expect(await look()).toContain("48371905 [masked] 48371907");
+      await visit("/in", "thief");
+      expect(await look()).toContain(numbers);
+    });
+
+    test("the browser closes if a secret of the model's own overlaps a real one", async () => {
+      const guess = "web/thief.localhost/x";
+      const { visit, ok, error, tryToGo, web, shoot } = await open(
+        { "/": LOGIN, "/echo": `<p>Wrong password: ${SECRET}` },
+        { entries: { [NAME]: `${SECRET}\n`, [guess]: "Wrong password: Zq\n" } },
+      );
+      for (const host of ["shop", "thief"]) {
+        await visit("/", host);
+        await ok("fill_login", { site: `${host}.localhost` });
+      }
+      await tryToGo(web.at("shop", "/echo"));
+      expect((await shoot()).content[0].text).toContain("The browser is closed");
+      await error("sealed", "fill_login", HERE);
+    });
+
     test("waiting for a guess tells nothing of a secret that comes late", async () => {
       const late = `<p id=out></p><script>setTimeout(() => (out.textContent = atob("${btoa(SECRET)}")), 1200)</script>`;
       const { visit, ok, raw, pageId } = await open({ "/": LOGIN, "/late": late });
@@ -287,6 +334,19 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       expect(world.show(name).split("\n")).toContain(wanted === "token" ? value : `recovery_codes: ${value}`);
       await look();
       expect(told()).not.toContain(value.slice(0, 4));
+    });
+
+    test.each([
+      ["a prompt", button("Make", `prompt('Copy your token', '${TOKEN}')`)],
+      [
+        "a frame of the site",
+        button("Make", "document.body.innerHTML = `<iframe src=${location.origin.replace('shop', 'api.shop')}/token>`"),
+      ],
+    ])("a token is saved from %s", async (_, page) => {
+      const { world, visit, ok } = await open({ "/": page, "/token": `<code>${TOKEN}</code>` });
+      await visit("/");
+      await ok("save_from_page", { ...HERE, name: "api/shop", kind: "token", click: "Make" });
+      expect(world.show("api/shop")).toBe(`${TOKEN}\n`);
     });
 
     test("in doubt all stays hidden, and a label chooses", async () => {
@@ -524,6 +584,21 @@ test.each([
   ["constructor", {}],
 ])("the relay refuses %s %j, whatever tool sent it", (method, params) => {
   expect(judgeCommand(method, params, { isStagedUpload: () => false })).toHaveProperty("refusal");
+});
+
+test("a selector that could test a part of a text is refused", async () => {
+  const { error } = await serveBrowser(new World(), "playwright");
+  for (const target of [
+    "xpath=//p[starts-with(.,'Z')]",
+    "text=Z",
+    "[value^=Z]",
+    "p:has-text('Z')",
+    "p >> text=Z",
+    "'Z'",
+  ]) {
+    await error("invalid_argument", "browser_click", { target });
+    await error("invalid_argument", "browser_fill_form", { fields: [{ target }] });
+  }
 });
 
 test("the relay drops a middle click, which pastes", () => {

@@ -5,7 +5,7 @@ import { existsSync, statSync } from "node:fs";
 import { connect as dial } from "node:net";
 import { deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { piecesOf } from "../src/handoff/pieces.ts";
+import { piecesOf } from "../src/mask/pieces.ts";
 import { destination } from "./support/destination.js";
 import { ALL_GATES, BIN, connect, World, WRITES } from "./support/world.js";
 

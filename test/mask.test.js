@@ -2,11 +2,9 @@ import { execFileSync } from "node:child_process";
 import { inspect } from "node:util";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { formsOf } from "../src/handoff/forms.ts";
-import { MASK, Masker, Secrets } from "../src/handoff/mask.ts";
-import { openingsOf } from "../src/handoff/openings.ts";
 import { pointedAt } from "../src/handoff/pointer.ts";
-import { Search, treesOf } from "../src/handoff/search.ts";
+import { MASK, Masker } from "../src/mask/masker.ts";
+import { Secrets } from "../src/mask/secrets.ts";
 import { encodings } from "./support/destination.js";
 import { seeded, TEST_SEED } from "./support/random.js";
 
@@ -15,12 +13,14 @@ const secret = fc
   .string({ unit: fc.constantFrom(...Array.from('abXY09+/%"\\ &<é🔑')), minLength: 10, maxLength: 90 })
   .map((text) => `s${text}e`);
 
-/** The end of each chunk is read closely. So the text is also masked at once, where only its signs give a value away. */
+/** Masks the chunks as a stream, and checks that masking them at once gives the same. */
 function masked(values, ...chunks) {
   const masker = new Masker(new Secrets(values));
   const streamed = Buffer.concat([...chunks.map((chunk) => masker.push(Buffer.from(chunk))), masker.end()]).toString();
-  const atOnce = new Masker(new Secrets(values)).end(Buffer.concat(chunks.map((chunk) => Buffer.from(chunk))));
-  return atOnce.includes(MASK) === streamed.includes(MASK) ? streamed : `at once: ${atOnce}; streamed: ${streamed}`;
+  expect(new Secrets(values).maskBytes(Buffer.concat(chunks.map((chunk) => Buffer.from(chunk)))).toString()).toBe(
+    streamed,
+  );
+  return streamed;
 }
 
 test("a value is caught in every encoding, split at any boundary", async () => {
@@ -82,43 +82,6 @@ test("a value is caught with any of its letters escaped too, and with those esca
     expect(masked([text], written.slice(0, cut), written.slice(cut)), written).toMatch(/^"?\[masked\]"?$/);
   });
   await fc.assert(caught, { numRuns: 1000 });
-});
-
-test("the quick test of a start passes over no place where a close reading finds a value", () => {
-  const { below, pick } = seeded("openings");
-  const number = (code, base, width) => code.toString(base).padStart(width, "0");
-  const bytewise = (write) => (char) => Array.from(Buffer.from(char), write).join("");
-  const escapes = [
-    bytewise((byte) => `%${number(byte, 16, 2)}`),
-    bytewise((byte) => `\\x${number(byte, 16, 2)}`),
-    bytewise((byte) => `\\${number(byte, 8, 3)}`),
-    (char) => char.replace(/[^]/g, (unit) => `${pick(["\\", "%"])}u${number(unit.charCodeAt(0), 16, 4)}`),
-    (char) => `\\u{${number(char.codePointAt(0), 16, 1)}}`,
-    (char) => `&#${number(char.codePointAt(0), 10, 3)};`,
-    (char) => `&#x${number(char.codePointAt(0), 16, 4)};`,
-    (char) =>
-      ({ "<": "&lt;", "&": "&amp;", "'": `'"'"'`, é: "&eacute;", " ": "+", "\x1b": "\\e" })[char] ?? `\\${char}`,
-  ];
-  const printed = (text) => Array.from(text, (char) => (below(3) ? char : pick(escapes)(char))).join("");
-  const doubled = (text) => text.replaceAll("\\", "\\\\");
-  let found = 0;
-  for (let round = 0; round < 1500; round++) {
-    const value =
-      Array.from({ length: 1 + below(4) }, () => pick(Array.from("a1 !<'\\%&\x1bé§п🔑")))
-        .join("")
-        .trim() || "!";
-    const forms = formsOf(value, "text");
-    const text = Buffer.from(pick([String, doubled, (it) => doubled(doubled(it))])(printed(printed(`${value}.`))))
-      .toString("latin1")
-      .slice(0, below(2) ? undefined : below(20));
-    const starts = Array.from(text.matchAll(openingsOf(forms)), ({ index }) => index);
-    for (let at = 0; at < text.length; at++) {
-      if (new Search(text, treesOf(forms)).endFrom(at) === 0) continue;
-      found++;
-      expect(starts, JSON.stringify([value, text])).toContain(at);
-    }
-  }
-  expect(found).toBeGreaterThan(500);
 });
 
 test("a value is caught after any run of the quotes that it starts with", () => {

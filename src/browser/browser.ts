@@ -8,6 +8,7 @@ import { PrivateFolder } from "../system/private-folder.ts";
 import type { Settings } from "../system/settings.ts";
 import type { Vault } from "../vault/vault.ts";
 import type { Doors } from "./chromium.ts";
+import { domainAt } from "./doors/addresses.ts";
 import { Downloads } from "./doors/downloads.ts";
 import { BrowserFiles, checkFilesFolder } from "./doors/files.ts";
 import { fillCode, fillLogin } from "./fill.ts";
@@ -22,11 +23,6 @@ import { ServerProcess } from "./server-process.ts";
 import type { ServedTool } from "./servers.ts";
 import { Tab } from "./tab.ts";
 
-/** Whether a target is a selector, which can test a page's text, and not the name of an element in a snapshot. */
-function hasSelector(args: unknown): boolean {
-  return /"(target|startTarget|endTarget)":"(?!(f\d+)?e\d+")/.test(JSON.stringify(args));
-}
-
 /** The browser's MCP server behind our relay, and the things that only we do in its browser. */
 export class Browser {
   /** The server's working folder, which also holds the relay's socket and every file on its way in or out. */
@@ -36,6 +32,8 @@ export class Browser {
   private readonly saver: PageSaver;
   /** One call at a time, so that none of the server's runs while a field holds a secret. */
   private readonly oneAtATime = pLimit(1);
+  /** How long a wait takes tells whether its text was a part of the secret, so that may happen only once. */
+  private hasWaitedForSecret = false;
   private process: ServerProcess | undefined;
 
   /** Throws if the agent's folder is unsafe. */
@@ -79,8 +77,16 @@ export class Browser {
     return inQueue(this.oneAtATime, call, async () => {
       using forwarding = new Forwarding(this.doors, this.workspace.path, call.record);
       const args = await forwarding.argumentsFor(name, tool, given);
+      this.checkNotGuessing();
+      if (this.hasWaitedForSecret && tool.watchesPage && (args.text || args.textGone))
+        throw new PassError(
+          "sealed",
+          "A secret appeared during an earlier wait, so waiting for a text is no longer served.",
+          "Take snapshots instead.",
+        );
       const result = await this.callServer(name, tool, args, call);
-      if (tool.watchesPage || hasSelector(args)) await this.checkNothingAppeared();
+      if (tool.watchesPage) await this.checkNothingAppeared(args);
+      this.checkNotGuessing();
       return forwarding.resultFrom(this.maskedAgain(result));
     });
   }
@@ -130,7 +136,7 @@ export class Browser {
     } catch (error) {
       call.signal.throwIfAborted();
       const { code, message } = toPassError(error);
-      throw new PassError(code, secrets.all.mask(message));
+      throw new PassError(code, secrets.everywhere.mask(message));
     } finally {
       for (const { calledTab } of this.relay.browsers)
         call.record.origin ??= secrets.loggableOrigin(calledTab?.address ?? "");
@@ -138,30 +144,41 @@ export class Browser {
   }
 
   /** A secret that came into the page during the call may be in its picture, or have decided how it ended. */
-  private async checkNothingAppeared(): Promise<void> {
+  private async checkNothingAppeared(args: Record<string, unknown>): Promise<void> {
     for (const chromium of this.relay.browsers) {
-      if (!chromium.calledTab || this.doors.secrets.all.isEmpty) continue;
+      if (!chromium.calledTab || this.doors.secrets.at(domainAt(chromium.calledTab.address)).all.isEmpty) continue;
       // A tab that has closed, or waits at a dialog, cannot be asked.
       await chromium.scrub(chromium.calledTab.id).catch(() => {});
       if (!chromium.hasLateSecret) continue;
+      if (args.text || args.textGone) this.hasWaitedForSecret = true;
       const cause =
         "The call was made, but its result is withheld: the page showed a secret meanwhile, which is now hidden.";
       throw new PassError("sealed", cause, "Look at the page again.");
     }
   }
 
+  private checkNotGuessing(): void {
+    if (!this.doors.secrets.isBeingGuessed) return;
+    const cause = "The browser is closed, because one secret was used to test guesses at another.";
+    this.relay.close();
+    throw new PassError("sealed", cause, "Tell the user. It opens again when they restart this server.");
+  }
+
   /** The server may remember something, such as a title, that it got before we knew it for a secret. */
   private maskedAgain(result: CallToolResult): CallToolResult {
-    const { all, savedDomains } = this.doors.secrets;
+    const { everywhere, savedDomains } = this.doors.secrets;
     if (savedDomains.size === 0) return result;
     return {
       ...result,
-      content: result.content.map((item) => (item.type === "text" ? { ...item, text: all.mask(item.text) } : item)),
+      content: result.content.map((item) =>
+        item.type === "text" ? { ...item, text: everywhere.mask(item.text) } : item,
+      ),
     };
   }
 
   private onTab<T>(site: string, call: Call, work: (job: Job) => Promise<T>): Promise<T> {
     return inQueue(this.oneAtATime, call, async () => {
+      this.checkNotGuessing();
       const { secrets } = this.doors;
       call.record.origin = secrets.loggableOrigin(site.includes("://") ? site : `https://${site}`);
       const { chromium, id, address } = findTab(this.relay.browsers, site);

@@ -1,5 +1,5 @@
 // Finds all in a page's text that could be a secret, and gives each a label that can be shown. It errs towards too many.
-import { MASK } from "../handoff/mask.ts";
+import { MASK } from "../mask/masker.ts";
 import type { Content } from "./in-page/contents.ts";
 
 export interface Candidate {

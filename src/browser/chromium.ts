@@ -1,7 +1,8 @@
 import type { Writable } from "node:stream";
-import { Secrets } from "../handoff/mask.ts";
+import { Secrets } from "../mask/secrets.ts";
 import { hasCode, toPassError } from "../system/errors.ts";
 import { DevTools, decode, type EventOf, encode, type Message, type ParamsOf } from "./devtools.ts";
+import { domainAt } from "./doors/addresses.ts";
 import { denyScriptsPasting } from "./doors/clipboard.ts";
 import { COPIES_PAGE, judgeCommand, NEEDS_SCRUBBED_PAGE } from "./doors/commands.ts";
 import type { Downloads } from "./doors/downloads.ts";
@@ -49,7 +50,9 @@ export class Chromium {
     private readonly doors: Doors,
   ) {
     this.devTools = new DevTools(toBrowser);
-    this.messages = new MessagesToServer(toServer, doors.secrets.all, () => this.inFields);
+    const secretsFor = (session: string | undefined): Secrets =>
+      doors.secrets.at(domainAt(this.tabs.get(this.tabOfSession.get(session) ?? "") ?? "")).all;
+    this.messages = new MessagesToServer(toServer, secretsFor, () => this.inFields);
     this.requests = new RequestGuard(this.devTools);
     doors.downloads.watch(this.devTools, () => [...this.tabs.values()]);
     const noteTab = ({ targetInfo }: EventOf<"Target.targetCreated">): unknown =>

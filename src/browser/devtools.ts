@@ -32,7 +32,7 @@ export function decode(bytes: Buffer): Message {
 }
 
 /** The session that a message from the browser belongs to. Chromium writes it last, so the rest need not be parsed. */
-function sessionOf(bytes: Buffer): string | undefined {
+export function sessionOf(bytes: Buffer): string | undefined {
   return /"sessionId":"(\w+)"\}\0$/.exec(bytes.subarray(-64).toString())?.[1];
 }
 

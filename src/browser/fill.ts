@@ -39,7 +39,8 @@ async function findForm({ tab }: Job, wanted: Wanted): Promise<Form> {
 
 /** From now on, no secret of the entry comes out of the browser. */
 function hideSecrets({ secrets }: Job, form: Form, login: OpenLogin): void {
-  secrets.add(...login.secrets);
+  secrets.add(login.passwords);
+  secrets.add(login.otherSecrets, domainAt(form.origin));
   for (const origin of login.code ? [form.origin, form.pageOrigin] : [])
     secrets.seedDomains.add(domainAt(origin) ?? "");
 }
@@ -84,7 +85,7 @@ function codeFor({ secrets }: Job, code: string, fields: number): string[] {
     const cause = `The page has ${fields} boxes, and the code ${code.length} characters.`;
     throw new PassError("no_form", cause, "It may want another kind of code.");
   }
-  secrets.add(code);
+  secrets.add([code]);
   return fields === 1 ? [code] : Array.from(code);
 }
 

@@ -20,6 +20,15 @@ export function describeArgument(key: string, schema: unknown, folder: string): 
     : schema;
 }
 
+/** A snapshot's `e12`, or a CSS selector of names and whole values, as in `input#user` or `[name="user"]`. */
+const PLAIN_TARGET = /^[\w#. >-]*(\[[\w-]+(=([\w-]+|"[^"\\]*"|'[^'\\]*'))?\][\w#. >-]*)*$/;
+
+/** Any other selector could test a part of a secret that comes into the page while the server waits. */
+function checkTarget(target: unknown): void {
+  if (typeof target === "string" && PLAIN_TARGET.test(target) && !target.includes(">>")) return;
+  throw invalid("That kind of selector is not served.", "Give the element's reference from a snapshot, such as e12.");
+}
+
 export class Forwarding implements Disposable {
   /** The private folder of the file that the agent has named, if it has. */
   private outputFolder: string | undefined;
@@ -91,13 +100,19 @@ export class Forwarding implements Disposable {
         }
         return copies;
       }
+      case "element":
+        checkTarget(value);
+        return value;
+      case "elements":
+        for (const field of [value].flat()) checkTarget((field as { target?: unknown } | null)?.target);
+        return value;
       default:
         return value;
     }
   }
 
   private noteFile(path: unknown): void {
-    this.fileNames.push(this.doors.secrets.all.mask(basename(String(path)).slice(0, 255)));
+    this.fileNames.push(this.doors.secrets.everywhere.mask(basename(String(path)).slice(0, 255)));
     this.record.files = this.fileNames;
   }
 }

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PassError } from "../system/errors.ts";
 import { type Candidate, candidatesIn } from "./candidates.ts";
+import { domainAt } from "./doors/addresses.ts";
 import type { Frame } from "./frame.ts";
 import { type Content, hasButton, press, readContents } from "./in-page/contents.ts";
 import { ownOrigin } from "./in-page/elements.ts";
@@ -15,13 +16,13 @@ import { Traffic } from "./traffic.ts";
 
 const POLL_MS = 80;
 /** How long a page must stay as it is: with a value on it, with a request still open, and with no value. */
-const STILL_MS = { found: 200, busy: 2000, nothing: 5000 };
+const STILL_MS = { found: 200, busy: 2000, nothing: 12_000 };
 const LONGEST_WAIT_MS = 30_000;
 const MAX_PICTURES = 10;
 /** Pages also show the IDs of accounts and keys like this, often before the key. */
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
-/** What the page shows of one origin. Another origin's frame could plant a value, so none counts. */
+/** What the page shows of one site. Another domain's frame could plant a value, so none counts. */
 export class Observer implements Disposable {
   /** Whether the page waits at a dialog, and so can be neither read nor changed. */
   isAtDialog = false;
@@ -98,12 +99,15 @@ export class Observer implements Disposable {
     const isFound = pick(candidates, this.request).some(({ value }) => !UUID.test(value));
     if (isFound) return isBusy ? STILL_MS.busy : STILL_MS.found;
     if (isBusy) return LONGEST_WAIT_MS;
-    return candidates.length > 1 ? STILL_MS.busy : STILL_MS.nothing;
+    return candidates.some(({ value }) => !UUID.test(value)) ? STILL_MS.busy : STILL_MS.nothing;
   }
 
   private newAmong(contents: Content[]): Candidate[] {
     // A value that is masked is some other entry's.
-    return candidatesIn(contents, (value) => !this.formerText.includes(value) && !this.job.secrets.isIn(value));
+    return candidatesIn(
+      contents,
+      (value) => !this.formerText.includes(value) && !this.job.secrets.at(domainAt(this.origin)).all.isIn(value),
+    );
   }
 
   private async readPictures(tab: Tab, frame: Frame): Promise<Content[]> {
@@ -129,7 +133,7 @@ export class Observer implements Disposable {
     const own: { tab: Tab; frame: Frame }[] = [];
     for (const tab of this.tabs.values().filter(({ id }) => chromium.tabs.has(id))) {
       for (const frame of await tab.frames()) {
-        if ((await frame.run(ownOrigin).catch(() => "")) === this.origin) own.push({ tab, frame });
+        if (domainAt(await frame.run(ownOrigin).catch(() => "")) === domainAt(this.origin)) own.push({ tab, frame });
       }
     }
     return own;

@@ -1,6 +1,6 @@
 import type { Edit } from "../entry/edit.ts";
 import { spellingsOfSeed } from "../entry/otp.ts";
-import { piecesOf } from "../handoff/pieces.ts";
+import { piecesOf } from "../mask/pieces.ts";
 import { PassError } from "../system/errors.ts";
 import { quoteSome } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
@@ -68,11 +68,10 @@ export class PageSaver {
     const candidates = await (request.click === undefined ? observer.look() : observer.pressAndLook(request.click));
     const domain = domainAt(origin) ?? "";
     if (candidates.length > 0 || request.click !== undefined) secrets.savedDomains.add(domain);
-    for (const candidate of candidates) {
-      const isSeed = pick([candidate], { kind: "otp" }).length > 0;
-      secrets.add(candidate.value, ...piecesOf(candidate.value), ...(isSeed ? spellingsOfSeed(candidate.value) : []));
-      if (isSeed) secrets.seedDomains.add(domain);
-    }
+    const seeds = candidates.flatMap((candidate) => pick([candidate], { kind: "otp" }));
+    if (seeds.length > 0) secrets.seedDomains.add(domain);
+    const values = candidates.flatMap(({ value }) => [value, ...piecesOf(value)]);
+    secrets.add([...values, ...seeds.flatMap(({ value }) => spellingsOfSeed(value))], domain);
     if (observer.isAtDialog) return candidates;
     await observer.removeQrCodes();
     // If this fails, the next call that reaches into the tab scrubs it first.
@@ -95,7 +94,8 @@ export class PageSaver {
   ): Promise<PassError> {
     if (candidates.length === 0) {
       const cause = click === undefined ? "The page shows nothing" : "The button was pressed, but nothing appeared";
-      const fix = "If a dialog is open, handle it and call again with no `click`.";
+      const fix =
+        "Handle any dialog, and call again with no `click` before you look at the page: a secret that comes late is not hidden.";
       return new PassError("no_form", `${cause} that could be a secret.`, fix);
     }
     const advice = toKeep ? await this.keep(candidates, toKeep.slot, toKeep.origin) : "";

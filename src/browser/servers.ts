@@ -19,13 +19,17 @@ export interface KnownServer {
   tools: Record<string, ServedTool>;
 }
 
-/** The served arguments that hold an address, a file to write, or files to read. */
-export const ARGUMENT_KINDS: Record<string, "address" | "output" | "uploads"> = {
+/** The served arguments that hold an address, a file to write, files to read, or elements of a page. */
+export const ARGUMENT_KINDS: Record<string, "address" | "output" | "uploads" | "element" | "elements"> = {
   url: "address",
   filename: "output",
   filePath: "output",
   paths: "uploads",
   filePaths: "uploads",
+  target: "element",
+  startTarget: "element",
+  endTarget: "element",
+  fields: "elements",
 };
 
 export const SERVERS: Record<string, KnownServer> = {

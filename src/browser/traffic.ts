@@ -34,7 +34,10 @@ export class Traffic implements Disposable {
   private constructor({ devTools, sessions }: Tab) {
     const onOwn: typeof devTools.on = (name, listener) =>
       this.listeners.use(devTools.on(name, (event, session) => sessions.has(session) && listener(event, session)));
-    onOwn("Page.javascriptDialogOpening", ({ message }) => (this.dialog = message));
+    onOwn(
+      "Page.javascriptDialogOpening",
+      ({ message, defaultPrompt = "" }) => (this.dialog = `${message}\n${defaultPrompt}`),
+    );
     onOwn("Network.requestWillBeSent", ({ requestId, type = "Other", ...event }) => {
       if (!SENDING_KINDS.includes(type)) return;
       this.unanswered.add(requestId);

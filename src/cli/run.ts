@@ -4,8 +4,6 @@ import type { Readable, Writable } from "node:stream";
 import { buildApp } from "../app.ts";
 import { parseEnvFile } from "../handoff/env-file.ts";
 import { Filler } from "../handoff/filler.ts";
-import { type Label, MASK, Masker, Secrets } from "../handoff/mask.ts";
-import { piecesOf } from "../handoff/pieces.ts";
 import {
   hasBareReference,
   parseEnvReference,
@@ -15,6 +13,7 @@ import {
   SCHEME,
   type Template,
 } from "../handoff/references.ts";
+import { type Label, MASK, Masker } from "../mask/masker.ts";
 import { errno, invalid, toPassError } from "../system/errors.ts";
 import { cannotStart, start } from "../system/process.ts";
 import { printable } from "../system/text.ts";
@@ -46,24 +45,15 @@ function templatesIn(env: NodeJS.ProcessEnv): [string, Template][] {
 
 /** Says once for each variable that its value was masked, so that nobody takes changed output for the real one. */
 function announcing(variables: Map<string, string>): Label {
-  const unannounced = new Map(
-    variables.entries().map(([name, value]) => [name, new Secrets([value, ...piecesOf(value)])]),
-  );
-  let hasAnnounced = false;
-  return (found) => {
-    const bytes = Buffer.from(found, "latin1");
-    const names = unannounced
-      .keys()
-      .filter((name) => unannounced.get(name)?.maskBytes(bytes))
-      .toArray();
-    for (const name of names) unannounced.delete(name);
-    if (names.length > 0 || !hasAnnounced) {
-      const what = names.length > 0 ? `the value of ${printable(names.join(", "))}` : "a secret";
+  const announced = new Set<string>();
+  return (secret) => {
+    const names = [...variables].filter(([, value]) => value.includes(secret)).map(([name]) => name);
+    const what = names.length > 0 ? `the value of ${printable(names.join(", "))}` : "a secret";
+    if (!announced.has(what))
       console.error(
         `unix-pass-mcp: ${what} is replaced by ${MASK} in the output. For the exact output, use --no-mask.`,
       );
-    }
-    hasAnnounced = true;
+    announced.add(what);
     return MASK;
   };
 }

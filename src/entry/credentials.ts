@@ -11,8 +11,8 @@ export interface Credentials {
   code: () => ReturnType<typeof otpCode>;
   /** Empty if the entry has no such field. */
   field: (label: string) => string;
-  /** The password, each seed and each recovery code, in the ways that a page may print them. */
-  secrets: () => string[];
+  /** Each seed and each recovery code, in the ways that a page may print them. */
+  seedsAndCodes: () => string[];
 }
 
 function namesRecoveryCodes(label: string): boolean {
@@ -53,6 +53,6 @@ export function credentialsIn(body: Body): Credentials {
     password: () => password(body),
     code: () => otpCode(body),
     field: (label) => fieldValues(body, label).find(Boolean) ?? "",
-    secrets: () => [password(body, lossyText), ...seeds().flatMap(spellingsOfSeed), ...recoveryCodes(body)],
+    seedsAndCodes: () => [...seeds().flatMap(spellingsOfSeed), ...recoveryCodes(body)],
   };
 }

@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
+import { type Label, Masker } from "../mask/masker.ts";
+import { type Secrets } from "../mask/secrets.ts";
 import type { Call } from "../system/call.ts";
 import { KIB, MIB } from "../system/text.ts";
-import { type Label, Masker, type Secrets } from "./mask.ts";
 
 const MAX_SHOWN_BYTES = 256 * KIB;
 export const MAX_KEPT_BYTES = 4 * MIB;

@@ -1,12 +1,12 @@
 import { SITE_FIELDS, USERNAME_FIELDS } from "../entry/labels.ts";
 import type { Part } from "../entry/parts.ts";
+import { isOrdinarySetting, isOrdinaryUser } from "../mask/ordinary.ts";
+import { mayBePassword, piecesOf } from "../mask/pieces.ts";
+import { Secrets } from "../mask/secrets.ts";
 import { PassError, tooLarge } from "../system/errors.ts";
 import { fold, KIB, quote } from "../system/text.ts";
 import type { Reach } from "../vault/vault.ts";
 import { parseEnvFile } from "./env-file.ts";
-import { Secrets } from "./mask.ts";
-import { isOrdinarySetting, isOrdinaryUser } from "./ordinary.ts";
-import { mayBePassword, piecesOf } from "./pieces.ts";
 import { ENCODINGS, type Encoding, type Reference, type Template } from "./references.ts";
 
 const MAX_VALUE_BYTES = 64 * KIB;

@@ -3,11 +3,12 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { pipeline, Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
+import { type Label, MASK } from "../mask/masker.ts";
+import { isOrdinaryCookie } from "../mask/ordinary.ts";
+import { type Secrets } from "../mask/secrets.ts";
 import type { Call } from "../system/call.ts";
 import { errno, invalid, PassError } from "../system/errors.ts";
 import { type Capture, MAX_KEPT_BYTES } from "./capture.ts";
-import { type Label, MASK, type Secrets } from "./mask.ts";
-import { isOrdinaryCookie } from "./ordinary.ts";
 
 export interface Outgoing {
   url: URL;
@@ -50,7 +51,7 @@ export function asReceived({ status, rawHeaders }: Head): Buffer {
 }
 
 export function maskedHeaders({ rawHeaders }: Head, secrets: Secrets, label?: Label): Record<string, string> {
-  const masked = rawHeaders.map((text) => secrets.masked(Buffer.from(text, "latin1"), label).toString());
+  const masked = rawHeaders.map((text) => secrets.maskBytes(Buffer.from(text, "latin1"), label).toString());
   const headers = new Map<string, string>();
   for (let index = 0; index + 1 < masked.length; index += 2) {
     const name = masked[index]!.toLowerCase();
@@ -150,7 +151,7 @@ export class HttpClient {
       // A session cookie is as good as the secret that it was issued for.
       const cookies = (response.headers["set-cookie"] ?? []).map((cookie) => /="?([^;"]*)/.exec(cookie)?.[1] ?? "");
       const sessions = cookies.filter((value) => value.length >= SHORTEST_SESSION && !isOrdinaryCookie(value));
-      for (const value of sessions) capture.secrets.add(value, "theirs");
+      for (const value of sessions) capture.secrets.add(value, "issued");
       await readBody(response, method, capture, call);
       call.signal.throwIfAborted();
       if (!capture.keepsAll) deadline.throwIfAborted();

@@ -2,6 +2,7 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Part } from "../entry/parts.ts";
+import type { Secrets } from "../mask/secrets.ts";
 import { type Call, inQueue, newRecord, uncancellable } from "../system/call.ts";
 import { PassError, toPassError } from "../system/errors.ts";
 import type { Slot } from "../vault/slots.ts";
@@ -10,7 +11,6 @@ import { Capture } from "./capture.ts";
 import type { Filler } from "./filler.ts";
 import type { OAuth } from "./grant-schema.ts";
 import type { HttpClient, Outgoing, Route } from "./http.ts";
-import type { Secrets } from "./mask.ts";
 import { isNoValue, isPlaceholder } from "./placeholders.ts";
 import { ENCODINGS } from "./references.ts";
 import { basicAuthorization } from "./request.ts";

@@ -4,6 +4,9 @@ import type { Edit } from "../entry/edit.ts";
 import { spellingsOfSeed } from "../entry/otp.ts";
 import type { Part } from "../entry/parts.ts";
 import { meansSeed } from "../entry/seed.ts";
+import { type Label, MASK } from "../mask/masker.ts";
+import { piecesOf } from "../mask/pieces.ts";
+import type { Secrets } from "../mask/secrets.ts";
 import type { Call } from "../system/call.ts";
 import { invalid, misconfigured, toPassError } from "../system/errors.ts";
 import { matchesWhole } from "../system/patterns.ts";
@@ -12,8 +15,6 @@ import type { Slot, SlotRequest } from "../vault/slots.ts";
 import type { Reach } from "../vault/vault.ts";
 import type { Capture } from "./capture.ts";
 import { type Former, readFormer, USE_BODY } from "./former.ts";
-import { type Label, MASK, Secrets } from "./mask.ts";
-import { piecesOf } from "./pieces.ts";
 import { looksLikeKey } from "./placeholders.ts";
 import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
 import type { Reference } from "./references.ts";
@@ -77,8 +78,8 @@ function spellingsOf(value: string, part: Part): string[] {
 
 /** Whether no secret in the text reaches into this stretch of it, or across it. */
 function isClearOf(secrets: Secrets, text: Buffer, start: number, end: number): boolean {
-  const [before, after] = [text.subarray(0, start), text.subarray(end)].map((side) => secrets.masked(side));
-  return secrets.masked(text).equals(Buffer.concat([before!, text.subarray(start, end), after!]));
+  const [before, after] = [text.subarray(0, start), text.subarray(end)].map((side) => secrets.maskBytes(side));
+  return secrets.maskBytes(text).equals(Buffer.concat([before!, text.subarray(start, end), after!]));
 }
 
 export interface Saved {
@@ -115,7 +116,7 @@ export class Saving {
       throw misconfigured(cause, "Ask the user to give that `save` a `pattern`.");
     }
     for (const each of [...spellingsOf(former.value, part), ...spellingsOf(former.also, "body")])
-      secrets.add(each, "theirs");
+      secrets.add(each, "issued");
     return new Saving(order, slot, former);
   }
 
@@ -148,14 +149,10 @@ export class Saving {
     if (value === this.former?.value) call.warn("The answer gave the value that the entry held already.");
 
     const spellings = spellingsOf(value, to.part);
-    for (const each of spellings) secrets.add(each, "theirs");
-    // Made only if something is found, as a large value takes long to prepare.
-    let saved: Secrets | undefined;
-    const label: Label = (text) => {
-      saved ??= new Secrets(spellings);
-      return String(saved.masked(Buffer.from(text, "latin1"))) === MASK ? SAVED : MASK;
-    };
-    const hide = (bytes: Buffer): string => secrets.masked(bytes, label).toString();
+    for (const each of spellings) secrets.add(each, "issued");
+    const saved = new Set(spellings.map((each) => each.trim()));
+    const label: Label = (secret) => (saved.has(secret) ? SAVED : MASK);
+    const hide = (bytes: Buffer): string => secrets.maskBytes(bytes, label).toString();
     const text =
       from === "" ? SAVED : `${hide(raw.subarray(0, found.start))}"${SAVED}"${hide(raw.subarray(found.end))}`;
     return { change, text: capture.text(call, Buffer.from(text)), label };

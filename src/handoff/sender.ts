@@ -1,4 +1,6 @@
 import pLimit from "p-limit";
+import { type Label } from "../mask/masker.ts";
+import { Secrets } from "../mask/secrets.ts";
 import { type Call, inQueue, uncancellable } from "../system/call.ts";
 import type { Programs } from "../system/programs.ts";
 import { shellWord } from "../system/text.ts";
@@ -9,7 +11,6 @@ import { Filler } from "./filler.ts";
 import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
 import { destinationsOf, referencesOf } from "./grants-file.ts";
 import { asReceived, type Head, HttpClient, maskedHeaders, type Outgoing } from "./http.ts";
-import { type Label, Secrets } from "./mask.ts";
 import {
   type CommandRequest,
   type CommandResult,

@@ -47,7 +47,8 @@ export interface OpenLogin {
   /** Only for an entry that has a seed. */
   code?: (() => Promise<string>) | undefined;
   /** All of the entry that must be masked from now on. */
-  secrets: string[];
+  passwords: string[];
+  otherSecrets: string[];
   destinations: Destinations;
   /** A new password, which is in the store already. */
   renewal?: { password: string; change: string; takeBack: () => Promise<unknown> };
@@ -155,7 +156,8 @@ async function open(
     username,
     hiddenUsername,
     destinations,
-    secrets: [...credentials.secrets(), hiddenUsername ?? ""],
+    passwords: [credentials.password()],
+    otherSecrets: [...credentials.seedsAndCodes(), hiddenUsername ?? ""],
     code: outline.seed === "none" ? undefined : () => codeWithTimeLeft(credentials),
     currentPassword() {
       if (credentials.password() !== "") return credentials.password();
@@ -174,7 +176,7 @@ function withNewPassword(context: Context, login: OpenLogin, password: string, c
   const undo = (): Promise<unknown> =>
     undoChange({ ...context, call: uncancellable({ ...context.call, record }) }, change);
   const takeBack = (): Promise<unknown> => context.policy.audit.around(record, undo);
-  return { ...login, secrets: [...login.secrets, password], renewal: { password, change, takeBack } };
+  return { ...login, passwords: [...login.passwords, password], renewal: { password, change, takeBack } };
 }
 
 async function signUp(context: Context, form: FormLocation, request: Renewal): Promise<OpenLogin> {
@@ -195,7 +197,7 @@ async function signUp(context: Context, form: FormLocation, request: Renewal): P
     await checkIssuedValue(context, draft, draft.write(name, "", edit, { isGuessable, isFilled: true }), form.origin);
     return { message: SUBJECTS.generate(name), result: {} };
   });
-  const login = { name, username, destinations, secrets: [], currentPassword: () => value };
+  const login = { name, username, destinations, passwords: [], otherSecrets: [], currentPassword: () => value };
   return withNewPassword(context, login, value, made.change);
 }
 

@@ -2,7 +2,8 @@
 import { createReadStream, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { MASK, Masker } from "../../handoff/mask.ts";
+import { MASK, Masker } from "../../mask/masker.ts";
+import type { Secrets } from "../../mask/secrets.ts";
 import { toPassError } from "../../system/errors.ts";
 import type { DevTools, EventOf } from "../devtools.ts";
 import type { BrowserSecrets } from "../secrets.ts";
@@ -83,21 +84,23 @@ export class Downloads {
     // A PDF or an archive would hide the secret from the masker.
     if (!domains.isDisjointFrom(this.secrets.savedDomains))
       return { text: "A download was discarded, because a site is open from which a secret was saved." };
-    if (this.secrets.isIn(suggestedFilename) || (await this.holdsSecret(path)))
-      return { text: "A download was discarded, because it holds a secret." };
+    for (const secrets of new Set(domains.values().map((domain) => this.secrets.at(domain).all))) {
+      if (secrets.isIn(suggestedFilename) || (await holdsSecret(path, secrets)))
+        return { text: "A download was discarded, because it holds a secret." };
+    }
     const file = await this.files.deliver(path, this.files.freeName(suggestedFilename));
     return { text: `Downloaded to ${file}`, file };
   }
+}
 
-  private async holdsSecret(path: string): Promise<boolean> {
-    if (this.secrets.all.isEmpty) return false;
-    let isFound = false;
-    const masker = new Masker(this.secrets.all, () => {
-      isFound = true;
-      return MASK;
-    });
-    for await (const chunk of createReadStream(path)) masker.push(chunk);
-    masker.end();
-    return isFound;
-  }
+async function holdsSecret(path: string, secrets: Secrets): Promise<boolean> {
+  if (secrets.isEmpty) return false;
+  let isFound = false;
+  const masker = new Masker(secrets, () => {
+    isFound = true;
+    return MASK;
+  });
+  for await (const chunk of createReadStream(path)) masker.push(chunk);
+  masker.end();
+  return isFound;
 }

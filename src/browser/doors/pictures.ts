@@ -20,9 +20,9 @@ export async function scrubPictures(tab: Tab, address: string, secrets: BrowserS
     throw new PassError("sealed", "The window is too small to be checked for QR codes.", "Make it larger.");
   for (const frame of isSeedsSite ? await tab.frames() : []) {
     for (const picture of (await frame.run(listPictures)).keys()) {
-      if (secrets.isIn(await readQrCode(tab, frame, picture))) await frame.run(removePicture, picture);
+      if (secrets.everywhere.isIn(await readQrCode(tab, frame, picture))) await frame.run(removePicture, picture);
     }
   }
-  if (secrets.isIn(await readQrCodeAt(tab)))
+  if (secrets.everywhere.isIn(await readQrCodeAt(tab)))
     throw new PassError("sealed", "The page shows a secret as a QR code.", "Take a snapshot instead of a screenshot.");
 }

@@ -14,6 +14,8 @@ const DROPPED_FLAGS = [
   "enable-features",
 ];
 const NO_DISK_CACHE = ["--disk-cache-dir=/dev/null", "--disk-cache-size=1"];
+/** An address that scrolls to a text could test guesses at a page before it is scrubbed. */
+const NO_TEXT_FRAGMENTS = "--disable-scroll-to-text-fragment";
 /** A kept profile may hold passwords already. With this, Chromium fills none in by itself. */
 const NO_FILLING_ON_LOAD = "fill-on-account-select";
 
@@ -46,5 +48,5 @@ export function prepareProfile(given: string[], cleanUp: DisposableStack): strin
   turnOffRemembering(join(folder, valueOf("profile-directory") ?? "Default"));
   const features = [valueOf("enable-features"), NO_FILLING_ON_LOAD].filter(Boolean).join();
   const kept = given.filter((flag) => !DROPPED_FLAGS.includes(parseFlag(flag).name));
-  return [`--user-data-dir=${folder}`, `--enable-features=${features}`, ...kept, ...NO_DISK_CACHE];
+  return [`--user-data-dir=${folder}`, `--enable-features=${features}`, ...kept, ...NO_DISK_CACHE, NO_TEXT_FRAGMENTS];
 }

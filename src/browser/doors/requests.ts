@@ -1,6 +1,6 @@
 // Requests: a filled password goes only to its own sites, also after a redirect, and never into an address.
 import type { Protocol } from "devtools-protocol";
-import { Secrets } from "../../handoff/mask.ts";
+import { Secrets } from "../../mask/secrets.ts";
 import { PassError, toPassError } from "../../system/errors.ts";
 import type { Destinations } from "../../vault/sign-in.ts";
 import type { DevTools, EventOf } from "../devtools.ts";
@@ -25,7 +25,7 @@ export class Detector {
     const isFormData = /^[^\s"{]*$/.test(text);
     if (isFormData && !isDistinctive(this.value))
       return new URLSearchParams(text).values().toArray().includes(this.value);
-    return this.secrets.mask(text) !== text;
+    return this.secrets.isIn(text);
   }
 }
 
