@@ -2,5 +2,10 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   // More workers than cores, since many tests wait for a time limit.
-  test: { globalSetup: "test/support/keys.js", testTimeout: 180_000, hookTimeout: 60_000, maxWorkers: "150%" },
+  test: {
+    globalSetup: ["test/support/build.js", "test/support/keys.js"],
+    testTimeout: 180_000,
+    hookTimeout: 60_000,
+    maxWorkers: "150%",
+  },
 });

@@ -1,17 +1,17 @@
 import type { Browser } from "./browser/browser.ts";
+import { Agent } from "./cipher/gpg/agent.ts";
+import { Cache } from "./cipher/gpg/cache.ts";
+import { GpgCipher } from "./cipher/gpg/cipher.ts";
+import { Decrypter } from "./cipher/gpg/decrypt.ts";
+import { Gpg } from "./cipher/gpg/gpg.ts";
+import { KeyFiles } from "./cipher/gpg/key-files.ts";
+import { KeyStates } from "./cipher/gpg/key-states.ts";
+import { Keyring } from "./cipher/gpg/keyring.ts";
 import { Strength } from "./entry/strength.ts";
-import { Agent } from "./gpg/agent.ts";
-import { Cache } from "./gpg/cache.ts";
-import { GpgCipher } from "./gpg/cipher.ts";
-import { Decrypter } from "./gpg/decrypt.ts";
-import { Gpg } from "./gpg/gpg.ts";
-import { KeyFiles } from "./gpg/key-files.ts";
-import { KeyStates } from "./gpg/key-states.ts";
-import { Keyring } from "./gpg/keyring.ts";
-import type { GrantsFile } from "./handoff/grant-schema.ts";
-import { Grants } from "./handoff/grants.ts";
-import { readGrantsFile, referencesOf } from "./handoff/grants-file.ts";
-import { type Holder, Policy } from "./policy/policy.ts";
+import { Grants } from "./grants/grants.ts";
+import { readGrantsFile, referencesOf } from "./grants/grants-file.ts";
+import type { GrantsFile } from "./grants/schema.ts";
+import { Policy, type Principal } from "./policy/policy.ts";
 import { Store } from "./store/store.ts";
 import { machineOf } from "./system/machine.ts";
 import { Programs } from "./system/programs.ts";
@@ -30,7 +30,7 @@ export interface App {
 /** All below the vault. It starts no process and writes no file. Seals and grants are for a model only. */
 export async function buildParts(
   env: Environment,
-  serves: Holder["kind"],
+  serves: Principal["kind"],
 ): Promise<Parts & { file: GrantsFile; programs: Programs }> {
   const settings = readSettings(env);
   const programs = new Programs(settings);
@@ -70,7 +70,7 @@ export async function buildParts(
 }
 
 /** The one place where settings are read and objects are put together. Throws if a setting is malformed. */
-export async function buildApp(env: Environment, serves: Holder["kind"]): Promise<App> {
+export async function buildApp(env: Environment, serves: Principal["kind"]): Promise<App> {
   const { file, programs, ...parts } = await buildParts(env, serves);
   const { settings } = parts;
   const vault = new Vault(parts);

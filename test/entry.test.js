@@ -7,7 +7,7 @@ import { fieldValues, parseBody, password } from "../src/entry/body.ts";
 import { applyEdit } from "../src/entry/edit.ts";
 import { otpCode } from "../src/entry/otp.ts";
 import { seedSpans } from "../src/entry/seed.ts";
-import { parseEnvFile } from "../src/handoff/env-file.ts";
+import { parseEnvFile } from "../src/references/env-file.ts";
 import { GlobList, globFor } from "../src/system/globs.ts";
 import { TEST_SEED } from "./support/random.js";
 import { SEED, URI } from "./support/world.js";

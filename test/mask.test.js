@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { inspect } from "node:util";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { pointedAt } from "../src/handoff/pointer.ts";
+import { pointedAt } from "../src/grants/save/pointer.ts";
 import { MASK, Masker } from "../src/mask/masker.ts";
 import { Secrets } from "../src/mask/secrets.ts";
 import { encodings } from "./support/destination.js";

@@ -1,7 +1,7 @@
 // Random calls over whatever the server lists, so that a tool added later is tested without being named here.
 // Most go straight into the pipeline; one run goes through the built server, and also watches every argv.
 import { expect, test } from "vitest";
-import { recipientKeyIds } from "../src/gpg/packets.ts";
+import { recipientKeyIds } from "../src/cipher/gpg/packets.ts";
 import { destination, echoes, encodings } from "./support/destination.js";
 import { inProcess } from "./support/in-process.js";
 import { seeded } from "./support/random.js";

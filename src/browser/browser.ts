@@ -184,7 +184,7 @@ export class Browser {
       const { chromium, id, address } = findTab(this.relay.browsers, site);
       call.record.origin = secrets.loggableOrigin(address);
       using tab = await Tab.attach(chromium.devTools, id);
-      return await work({ chromium, tab, secrets, vault: this.vault.reach("uses", call), call });
+      return await work({ chromium, tab, secrets, vault: this.vault.operations("uses", call), call });
     });
   }
 }

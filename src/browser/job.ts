@@ -1,7 +1,7 @@
 import { domainOf, parseAddress } from "../entry/sites.ts";
 import type { Call } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
-import type { Reach } from "../vault/vault.ts";
+import type { Operations } from "../vault/vault.ts";
 import type { Chromium } from "./chromium.ts";
 import type { BrowserSecrets } from "./secrets.ts";
 import type { Tab } from "./tab.ts";
@@ -11,7 +11,7 @@ export interface Job {
   chromium: Chromium;
   tab: Tab;
   secrets: BrowserSecrets;
-  vault: Reach<"uses">;
+  vault: Operations<"uses">;
   call: Call;
 }
 

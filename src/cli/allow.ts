@@ -14,7 +14,7 @@ export async function main({ for: duration = "10m" }: OptionsOf<"allow">, [text]
   const { vault } = await buildApp(process.env, "person");
   if (text === undefined) {
     const rows = vault
-      .reach("administers")
+      .operations("administers")
       .listAllowed()
       .map(({ globs, until }) => [localTime(until), globs]);
     if (rows.length > 0) printTable(["UNTIL", "ALLOWED"], rows);
@@ -28,9 +28,9 @@ export async function main({ for: duration = "10m" }: OptionsOf<"allow">, [text]
     throw invalid("allow needs a terminal, since it is for a person.", "Run it in one yourself.");
   await audited(vault, { action: "allow", name: text, for: duration }, (call) => {
     vault.audit.begin(call.record);
-    return vault.reach("administers", call).allow(globs, milliseconds);
+    return vault.operations("administers", call).allow(globs, milliseconds);
   });
-  const count = (await vault.reach("inspects").listEntries("")).filter((name) => globs.matches(name)).length;
+  const count = (await vault.operations("inspects").listEntries("")).filter((name) => globs.matches(name)).length;
   const until = localTime(Date.now() + milliseconds);
   console.log(
     `Until ${until}, agents may see ${printable(text)} (${count} ${count === 1 ? "entry" : "entries"}) without asking.`,

@@ -6,7 +6,7 @@ import { printTable } from "./terminal.ts";
 export async function main({ json }: { json?: boolean }, [folder = ""]: string[]): Promise<number> {
   const { vault } = await buildApp({ ...process.env, PASS_MCP_GREP_TIMEOUT_SECONDS: String(MAX_SECONDS) }, "person");
   const health = await audited(vault, { action: "check", name: folder || null }, (call) =>
-    vault.reach("inspects", call).checkHealth(folder),
+    vault.operations("inspects", call).checkHealth(folder),
   );
   if (json) {
     console.log(JSON.stringify(health, null, 2));

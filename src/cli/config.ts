@@ -85,8 +85,8 @@ function refusePlaceholders({ command, args, env }: Launch, host: string): void 
 /** Problems first, so that the last lines say what the agent can see and do. */
 async function notesOn(env: Environment): Promise<string[]> {
   const { vault, settings } = await buildApp(env, "person");
-  const { globProblems, describeAccess, describeAsking } = vault.reach("administers");
-  const { listEntries } = vault.reach("inspects");
+  const { globProblems, describeAccess, describeAsking } = vault.operations("administers");
+  const { listEntries } = vault.operations("inspects");
   const names = await listEntries("").catch(() => undefined);
   const folders = [...new Set(names?.flatMap((name) => /^[\w.-]+(?=\/)/.exec(name)?.[0] ?? []))];
   const example = folders.find((folder) => /^(agents?|web|sites|api)$/i.test(folder)) ?? folders[0] ?? "agent";

@@ -58,10 +58,10 @@ export async function serveDemo(): Promise<number> {
 
   const args = ["--batch", "--pinentry-mode=loopback", "--passphrase=", "--quick-gen-key", RECIPIENT, "future-default"];
   await programs.run({ program: "gpg", args, missing: "gpg_missing" }, call);
-  await vault.reach("destroys").setRecipients({ gpg_ids: [RECIPIENT], subfolder: "", force: false });
+  await vault.operations("destroys").setRecipients({ gpg_ids: [RECIPIENT], subfolder: "", force: false });
   const token = randomBytes(20).toString("hex");
   for (const [name, text] of Object.entries(sampleEntries(token))) {
-    await vault.reach("changes").createEntry({ name, text, force: false });
+    await vault.operations("changes").createEntry({ name, text, force: false });
   }
   const grants = join(home, "grants.toml");
   writeFileSync(grants, grantsFor(await startApi(token)), { mode: 0o600 });

@@ -36,7 +36,7 @@ async function checkBrowser({ programs, settings }: App): Promise<Verdict> {
 async function verdicts(): Promise<Verdict[]> {
   try {
     const app = await buildApp(process.env, "person");
-    const { diagnose } = app.vault.reach("administers");
+    const { diagnose } = app.vault.operations("administers");
     const own = diagnose(async (report) => (await buildApp(process.env, "model")).grants.check(report));
     return (await Promise.all([own, checkBrowser(app)])).flat();
   } catch (error) {

@@ -1,8 +1,8 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { buildApp } from "../app.ts";
-import { Filler } from "../handoff/filler.ts";
-import { hasBareReference, parseEmbedded, referencesIn } from "../handoff/references.ts";
+import { Filler } from "../references/filler.ts";
+import { hasBareReference, parseEmbedded, referencesIn } from "../references/references.ts";
 import { invalid, PassError } from "../system/errors.ts";
 import { unlessMissing, writePrivate } from "../system/files.ts";
 import { isText, quote } from "../system/text.ts";
@@ -29,7 +29,9 @@ export async function main({ in: source, out }: OptionsOf<"inject">): Promise<nu
 
   const references = referencesIn([template]);
   const filled = await audited(app.vault, { action: "inject", name: references[0]?.name ?? null }, async (call) => {
-    const text = (await Filler.open(app.vault.reach("uses", call), references, [target ?? "stdout"])).fill(template);
+    const text = (await Filler.open(app.vault.operations("uses", call), references, [target ?? "stdout"])).fill(
+      template,
+    );
     if (target) await withFile(target, "written", () => writePrivate(target, text));
     return text;
   });

@@ -2,8 +2,9 @@ import { readFileSync } from "node:fs";
 import { constants } from "node:os";
 import type { Readable, Writable } from "node:stream";
 import { buildApp } from "../app.ts";
-import { parseEnvFile } from "../handoff/env-file.ts";
-import { Filler } from "../handoff/filler.ts";
+import { type Label, MASK, Masker } from "../mask/masker.ts";
+import { parseEnvFile } from "../references/env-file.ts";
+import { Filler } from "../references/filler.ts";
 import {
   hasBareReference,
   parseEnvReference,
@@ -12,8 +13,7 @@ import {
   referencesIn,
   SCHEME,
   type Template,
-} from "../handoff/references.ts";
-import { type Label, MASK, Masker } from "../mask/masker.ts";
+} from "../references/references.ts";
 import { errno, invalid, toPassError } from "../system/errors.ts";
 import { cannotStart, start } from "../system/process.ts";
 import { printable } from "../system/text.ts";
@@ -93,7 +93,7 @@ export async function main(options: OptionsOf<"run">, [program, ...args]: string
   const filled = new Map<string, string>();
   const signals = new Signals();
   const secrets = await audited(app.vault, { action: "run", name: references[0]?.name ?? null }, async (call) => {
-    const filler = await Filler.open(app.vault.reach("uses", call), references, [program]);
+    const filler = await Filler.open(app.vault.operations("uses", call), references, [program]);
     const fromEntries = new Map<string, boolean>();
     for (const source of sources) {
       const variables = "name" in source ? filler.variablesIn(source) : source.variables;

@@ -21,7 +21,7 @@ function readHidden({ signal }: Call): Promise<string | undefined> {
 export async function main(_options: object, [target]: string[]): Promise<number> {
   const { vault } = await buildApp(process.env, "person");
   await audited(vault, { action: "unlock", name: target ?? null }, async (call) => {
-    const result = await vault.reach("unlocks", call).unlockKey(target, () => readHidden(call));
+    const result = await vault.operations("unlocks", call).unlockKey(target, () => readHidden(call));
     if (result.ok) return;
     throw result.reason === "cancelled"
       ? new PassError("cancelled", "Cancelled; the key stays locked.")

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { invalid, tooLarge } from "../system/errors.ts";
-import { cached, groupBy } from "../system/memo.ts";
 import { MAX_PASSWORD_LENGTH } from "../system/settings.ts";
 import type { PasswordRules } from "./password-rules.ts";
 
@@ -50,7 +49,7 @@ class Passwords {
     private readonly maxRun: number,
   ) {
     const meets = (char: string): bigint => required.reduce((bits, set) => bits * 2n + BigInt(set.includes(char)), 0n);
-    this.groups = [...groupBy(characters, meets)].map(([bits, own]) => ({ characters: own, meets: bits }));
+    this.groups = [...Map.groupBy(characters, meets)].map(([bits, own]) => ({ characters: own, meets: bits }));
     this.all = (1n << BigInt(required.length)) - 1n;
     this.isLimited = maxRun < MAX_PASSWORD_LENGTH;
   }
@@ -82,7 +81,7 @@ class Passwords {
 
   /** For each group, the ways that start with one given character of it. Last comes the sum for all characters. */
   private countsByNext(length: number, met: bigint): bigint[] {
-    return cached(this.counts, `${length} ${met}`, () => {
+    return this.counts.getOrInsertComputed(`${length} ${met}`, () => {
       const runs = this.runs(length);
       const each: bigint[] = [];
       this.steps += runs.length * this.groups.length;

@@ -142,3 +142,4 @@ export function otpCode(body: Body, now = Date.now()): Code {
   const code = steam ? steamCode(Number(value)) : value;
   return { code, seconds_remaining: period - (seconds % period), period, digits, algorithm, issuer, account };
 }
+export type OtpCode = z.infer<typeof OtpCode>;

@@ -16,7 +16,7 @@ export interface Site {
 }
 
 /** `subdomain` needs the person's approval, since many sites hand their subdomains out. */
-export type Fit = "own" | "subdomain" | "none";
+export type SiteMatch = "own" | "subdomain" | "none";
 
 const HOST_AND_PORT = /^(\*\.)?(\[[\da-f:.]+\]|[^\s/\\?#@%:*,()[\]]+)(?::(\d+))?$/i;
 const SIGN_IN_LABEL = /^(www\d?|m|log-?[io]n|sign-?[io]n|accounts?|o?auth|sso|idp?|identity|secure)\./;
@@ -93,7 +93,7 @@ function withoutSignInLabels(host: string): string {
 }
 
 /** The one judge of whether a site that an entry names serves an address. */
-export function fitOf(site: Site, address: Site): Fit {
+export function fitOf(site: Site, address: Site): SiteMatch {
   const isPortRight = site.port === undefined || site.port === address.port;
   const isSchemeRight = !address.isHttp || site.isHttp || isPrivate(address.host);
   if (!isPortRight || !isSchemeRight || domainOf(site.host) !== domainOf(address.host)) return "none";
@@ -104,7 +104,7 @@ export function fitOf(site: Site, address: Site): Fit {
 }
 
 /** The best fit of any of these sites, and a number that is higher for a closer one. */
-export function bestFit(sites: Site[], address: Site): { fit: Fit; closeness: number } {
+export function bestFit(sites: Site[], address: Site): { fit: SiteMatch; closeness: number } {
   const rated = sites.map((site) => {
     const fit = fitOf(site, address);
     const base = withoutSignInLabels(site.host);

@@ -1,4 +1,4 @@
-import { cached, once } from "../system/memo.ts";
+import { once } from "../system/once.ts";
 
 /** Estimating is slow on long input, and a password whose front is strong is strong. */
 const JUDGED_LENGTH = 32;
@@ -21,8 +21,7 @@ export class Strength {
   async isWeak(password: string, fileHash: string): Promise<boolean> {
     const estimator = await this.estimator();
     if (this.verdicts.size > MAX_VERDICTS) this.verdicts.clear();
-    return cached(
-      this.verdicts,
+    return this.verdicts.getOrInsertComputed(
       fileHash,
       () => estimator.check(password.slice(0, JUDGED_LENGTH)).score < STRONG_ENOUGH,
     );

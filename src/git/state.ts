@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
 import { statOf } from "../system/files.ts";
-import { once } from "../system/memo.ts";
+import { once } from "../system/once.ts";
 import { type Options, optionsOf } from "./options.ts";
 import { linesOf, literal, type Repository, splitNul } from "./repository.ts";
 

@@ -5,7 +5,7 @@ import { EFFECTS, holdsSecret, type Tool, texts, yesNo } from "./tool.ts";
 import { browseTools } from "./tools/browse.ts";
 import { browserTools } from "./tools/browser.ts";
 import { gitTools } from "./tools/git.ts";
-import { handoffTools } from "./tools/handoff.ts";
+import { handoffTools } from "./tools/grants.ts";
 import { organiseTools } from "./tools/organise.ts";
 import { readTools } from "./tools/read.ts";
 import { writeTools } from "./tools/write.ts";

@@ -113,7 +113,7 @@ export async function callTool(
         ? grants
         : effect === "fills" || effect === "saves"
           ? browser
-          : vault.reach(effect, call);
+          : vault.operations(effect, call);
     result = await tool.run(args, reach as never, { grants, call });
     // Names with no destination are those of entries that were opened for showing.
     answer = success(result, holdsSecret(tool, result) || Boolean(record.names && !record.to), warnings);

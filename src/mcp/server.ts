@@ -16,7 +16,7 @@ import { stdioTransport } from "./transport.ts";
 const LAST_WRITES_MS = 1000;
 
 function instructions({ vault, browser }: App): string {
-  const access = vault.reach("inspects").describeLevels();
+  const access = vault.operations("inspects").describeLevels();
   const opening = `This server opens the user's \`pass\` password store. To sign in to a site, ${browser ? "open it with this server's browser tools and call fill_login, which keeps the password from you" : "call show_login"}.`;
   return `${opening}\n${bulleted([...RULES, access, ...vault.gates.describeClosed()])}`;
 }

@@ -2,11 +2,11 @@ import type { ToolAnnotations } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import type { Browser } from "../browser/browser.ts";
 import { MAX_KEY_BYTES } from "../entry/body.ts";
-import type { Grants } from "../handoff/grants.ts";
+import type { Grants } from "../grants/grants.ts";
 import type { Call } from "../system/call.ts";
 import { MAX_PASSWORD_LENGTH } from "../system/settings.ts";
 import type { Gate } from "../vault/results.ts";
-import type { Reach, Effect as VaultEffect } from "../vault/vault.ts";
+import type { Operations, Effect as VaultEffect } from "../vault/vault.ts";
 
 function hints(has: ("readOnly" | "destructive" | "idempotent" | "openWorld")[]): ToolAnnotations {
   const all = ["readOnly", "destructive", "idempotent", "openWorld"] as const;
@@ -39,7 +39,7 @@ export function holdsSecret({ effect }: Tool, result: object): boolean {
 
 /** All that a tool with this effect gets. */
 type Means<E extends Effect> = E extends VaultEffect
-  ? Reach<E>
+  ? Operations<E>
   : E extends "fills" | "saves"
     ? Pick<Browser, E extends "fills" ? "fillLogin" | "fillCode" : "saveFromPage">
     : Pick<Grants, E extends "runs" ? "run" : "request">;

@@ -2,11 +2,18 @@ import type { Call } from "../system/call.ts";
 import type { Answer } from "../system/dialog.ts";
 import { type Allowances, isCurrent } from "./allowances.ts";
 import type { Person } from "./person.ts";
-import { type Concern, type Place, questionFor, SIGHTS, type Sight, withPass } from "./questions.ts";
+import {
+  type ApprovalItem,
+  DISCLOSURES,
+  type Disclosure,
+  type LoginTarget,
+  questionFor,
+  withPass,
+} from "./questions.ts";
 
 const TEN_MINUTES_MS = 10 * 60_000;
 /** A sign-in can take several calls, as when the first code runs out. */
-const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfies Sight[] };
+const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfies Disclosure[] };
 
 /** What a call wants of some entries: to see them, to sign in with one, or both. */
 export interface AccessRequest {
@@ -15,8 +22,8 @@ export interface AccessRequest {
   asked: string[];
   /** Of the file, where there is only one. */
   digest: string | undefined;
-  sight?: Sight;
-  place?: Place | undefined;
+  disclosure?: Disclosure;
+  place?: LoginTarget | undefined;
 }
 
 /** An approval for one entry, which outlasts its call. */
@@ -31,17 +38,17 @@ interface RememberedApproval {
   lastLock: string;
 }
 
-function useAt({ purpose, address }: Place): string {
+function useAt({ purpose, address }: LoginTarget): string {
   return `${purpose} ${address}`;
 }
 
 /** What an answer covers beyond the call that asked. */
-function coveredBy(answer: Answer, concerns: Concern[]): string[] {
-  return concerns.flatMap((concern) => {
-    if (concern.kind === "signIn") return useAt(concern.place);
-    if (concern.kind !== "see") return [];
-    if (answer === "ten minutes") return Object.keys(SIGHTS);
-    return concern.sight === "login" ? SIGN_IN.sights : [];
+function coveredBy(answer: Answer, items: ApprovalItem[]): string[] {
+  return items.flatMap((item) => {
+    if (item.kind === "signIn") return useAt(item.place);
+    if (item.kind !== "see") return [];
+    if (answer === "ten minutes") return Object.keys(DISCLOSURES);
+    return item.disclosure === "login" ? SIGN_IN.sights : [];
   });
 }
 
@@ -59,7 +66,7 @@ export class Approvals {
     return this.allowances.matcher();
   }
 
-  /** Whether an earlier answer covers this sight or use of this very file. */
+  /** Whether an earlier answer covers this disclosure or use of this very file. */
   isRemembered(name: string, digest: string | null | undefined, what: string): boolean {
     const { lastLock } = this.allowances;
     this.remembered = this.remembered.filter((each) => isCurrent(each) && each.lastLock === lastLock);
@@ -75,12 +82,12 @@ export class Approvals {
   async toOpen(request: AccessRequest, call: Call): Promise<void> {
     const { digest, place } = request;
     const [name = ""] = request.names;
-    const concerns = this.concernsOf(request, call);
-    const [first] = concerns;
+    const items = this.concernsOf(request, call);
+    const [first] = items;
     if (!first) return;
     const question = {
-      ...questionFor(call.record.client, concerns),
-      key: first.kind === "signIn" ? `${name} ${useAt(first.place)}` : `see ${digest ? name : request.sight}`,
+      ...questionFor(call.record.client, items),
+      key: first.kind === "signIn" ? `${name} ${useAt(first.place)}` : `see ${digest ? name : request.disclosure}`,
       forTenMinutes: digest && (first.kind === "see" ? "see everything in this entry" : "do that there again"),
       isSettled: () => this.concernsOf(request, call).length === 0,
       otherwise: () =>
@@ -92,33 +99,33 @@ export class Approvals {
     await this.person.ask(question, call, (answer) => {
       const from = Date.now();
       const until = from + (answer === "once" ? SIGN_IN.ms : TEN_MINUTES_MS);
-      if (digest) this.remembered.push({ name, digest, covers: coveredBy(answer, concerns), from, until, lastLock });
+      if (digest) this.remembered.push({ name, digest, covers: coveredBy(answer, items), from, until, lastLock });
     });
   }
 
   /** What is still to be approved. `allow` covers an entry's own sites only. */
-  private concernsOf({ names, asked, digest, sight, place }: AccessRequest, call: Call): Concern[] {
+  private concernsOf({ names, asked, digest, disclosure, place }: AccessRequest, call: Call): ApprovalItem[] {
     const isAllowed = this.allowed();
     const due = asked.filter((name) => !isAllowed(name));
     const lacks = (what: string): boolean => !names.every((name) => this.isRemembered(name, digest, what));
-    const concerns: Concern[] = [];
-    if (sight && due.length > 0 && lacks(sight)) concerns.push({ kind: "see", sight, names: due });
-    if (place && (place.isForeign || (!sight && due.length > 0)) && lacks(useAt(place)))
-      concerns.push({ kind: "signIn", place, names });
-    if (concerns.length === 0) call.record.approved = due.length > 0 || place?.isForeign ? "earlier answer" : "allow";
-    return concerns;
+    const items: ApprovalItem[] = [];
+    if (disclosure && due.length > 0 && lacks(disclosure)) items.push({ kind: "see", disclosure, names: due });
+    if (place && (place.isForeign || (!disclosure && due.length > 0)) && lacks(useAt(place)))
+      items.push({ kind: "signIn", place, names });
+    if (items.length === 0) call.record.approved = due.length > 0 || place?.isForeign ? "earlier answer" : "allow";
+    return items;
   }
 
   /** Returns if the person approves this change, or use of a grant, now. Otherwise throws. */
-  once(concerns: Concern[], call: Call): Promise<void> {
-    const prompt = questionFor(call.record.client, concerns);
+  once(items: ApprovalItem[], call: Call): Promise<void> {
+    const prompt = questionFor(call.record.client, items);
     const summary = prompt.lines
       .slice(2)
       .join(" ")
       .replace(/ +/g, " ")
       .replace(/[.:]?$/, ".");
     const otherwise = (): string => {
-      const [first, ...others] = concerns.filter(({ kind }) => kind !== "replace");
+      const [first, ...others] = items.filter(({ kind }) => kind !== "replace");
       if (first?.kind === "grant") return "For unattended use, they can take `ask` out of that grant.";
       if (first?.kind === "see" && others.every(({ kind }) => kind === "see")) return this.howToAllow(first);
       return `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
@@ -127,12 +134,12 @@ export class Approvals {
     return this.person.ask(question, call);
   }
 
-  private howToAllow(concern: Concern): string {
+  private howToAllow(item: ApprovalItem): string {
     const forGood =
-      concern.kind === "signIn" && concern.place.isWeak
+      item.kind === "signIn" && item.place.isWeak
         ? "they must give the entry a strong password."
         : "they can set PASS_MCP_ALLOWED_PATHS to what you may read ('*' for all), and leave that out of PASS_MCP_ASK_PATHS.";
-    const command = this.allowances.commandFor(concern.names);
+    const command = this.allowances.commandFor(item.names);
     return `Ask them to run \`${command}\` in a terminal, then call again. For unattended use, ${forGood}`;
   }
 }

@@ -8,7 +8,7 @@ import type { AuditLog } from "./audit.ts";
 import type { Gates } from "./gates.ts";
 import { type Levels, sealed } from "./levels.ts";
 import { Outline } from "./outline.ts";
-import type { Concern } from "./questions.ts";
+import type { ApprovalItem } from "./questions.ts";
 import type { Scope } from "./scope.ts";
 
 /** The gate for each kind of step. The last three are about a folder: its recipients, or all that is in it. */
@@ -74,7 +74,7 @@ export interface Rules {
 /** The right to begin one call's change. `check` judges each step of it, and `conclude` the whole. */
 export class ChangePermit {
   /** What the change needs approved, and whether the person has. */
-  private asked: { concerns: Concern[]; approvedFor: string; isApproved: boolean } | undefined;
+  private asked: { items: ApprovalItem[]; approvedFor: string; isApproved: boolean } | undefined;
 
   constructor(
     private readonly rules: Rules,
@@ -114,13 +114,13 @@ export class ChangePermit {
    */
   conclude(intents: Intent[], isRehearsal: boolean): string[] | undefined {
     const { audit } = this.rules;
-    const concerns = this.concernsOf(intents);
+    const items = this.concernsOf(intents);
     // An answer holds for the very files that it was given for.
     const approvedFor =
-      concerns.length > 0 ? JSON.stringify([concerns, intents.map(({ digest, replaces }) => [digest, replaces])]) : "";
-    if (concerns.length > 0 && !this.asked) this.asked = { concerns, approvedFor, isApproved: false };
-    if (concerns.length > 0 && !this.asked!.isApproved) return undefined;
-    if (concerns.length > 0 && approvedFor !== this.asked!.approvedFor) {
+      items.length > 0 ? JSON.stringify([items, intents.map(({ digest, replaces }) => [digest, replaces])]) : "";
+    if (items.length > 0 && !this.asked) this.asked = { items, approvedFor, isApproved: false };
+    if (items.length > 0 && !this.asked!.isApproved) return undefined;
+    if (items.length > 0 && approvedFor !== this.asked!.approvedFor) {
       throw new PassError(
         "conflict",
         "The store changed while the user was asked, so nothing was changed.",
@@ -148,7 +148,7 @@ export class ChangePermit {
 
   /** Returns if the person approves what `conclude` found. Otherwise throws. */
   async ask(): Promise<void> {
-    await this.rules.approvals.once(this.asked!.concerns, this.call);
+    await this.rules.approvals.once(this.asked!.items, this.call);
     this.asked!.isApproved = true;
   }
 
@@ -167,17 +167,17 @@ export class ChangePermit {
   }
 
   /** Each of these gives a secret away. */
-  private concernsOf(intents: Intent[]): Concern[] {
+  private concernsOf(intents: Intent[]): ApprovalItem[] {
     const { levels, gates, approvals } = this.rules;
     const isAllowed = intents.some(({ name }) => levels.isAsked(name)) ? approvals.allowed() : () => false;
     const asksAboutOpenEntries = !gates.isOpen("destructive");
-    const concerns: Concern[] = [];
+    const items: ApprovalItem[] = [];
     const note = (
       isOfConcern: (intent: Intent) => unknown,
-      make: (names: string[], found: Intent[]) => Concern,
+      make: (names: string[], found: Intent[]) => ApprovalItem,
     ): void => {
       const found = intents.filter(isOfConcern);
-      if (found.length > 0) concerns.push(make([...new Set(found.map(({ from, name }) => from ?? name))], found));
+      if (found.length > 0) items.push(make([...new Set(found.map(({ from, name }) => from ?? name))], found));
     };
     const keysOf = (found: Intent[]): string[] => [...new Set(found.flatMap(({ gained }) => gained!))];
     const mustAskToSee = ({ name, digest }: Intent): boolean =>
@@ -218,17 +218,17 @@ export class ChangePermit {
     );
     note(
       (it) => it.isShown && mustAskToSee(it),
-      (names) => ({ kind: "see", sight: "password", names }),
+      (names) => ({ kind: "see", disclosure: "password", names }),
     );
     note(
       (it) => it.fields?.every(isLabel) === false && mustAskToSee(it),
-      (names) => ({ kind: "see", sight: "labels", names }),
+      (names) => ({ kind: "see", disclosure: "labels", names }),
     );
     // Replacing needs no approval by itself, but a question must not leave it out.
-    for (const what of concerns.length > 0 ? (["password", "entry"] as const) : []) {
+    for (const what of items.length > 0 ? (["password", "entry"] as const) : []) {
       const names = intents.filter(({ replaces }) => replaces?.what === what).map(({ name }) => name);
-      if (names.length > 0) concerns.push({ kind: "replace", what, names });
+      if (names.length > 0) items.push({ kind: "replace", what, names });
     }
-    return concerns;
+    return items;
   }
 }

@@ -3,7 +3,6 @@ import { isWithin } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
 import { misconfigured, PassError } from "../system/errors.ts";
 import type { GlobList } from "../system/globs.ts";
-import { cached } from "../system/memo.ts";
 import { fold, quote } from "../system/text.ts";
 import type { Scope } from "./scope.ts";
 
@@ -39,7 +38,7 @@ export class Levels {
     granted: GrantedPart[],
   ) {
     for (const { grant, name, part } of granted) {
-      cached(this.granted, fold(name), () => []).push(part);
+      this.granted.getOrInsertComputed(fold(name), () => []).push(part);
       if (scope.has(name)) continue;
       const cause = `PASS_MCP_GRANTS: the grant ${quote(grant)} refers to ${quote(name)}, which is outside the scope.`;
       throw misconfigured(cause, "Add it to PASS_MCP_ALLOWED_PATHS.");

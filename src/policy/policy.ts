@@ -11,11 +11,11 @@ import { Gates } from "./gates.ts";
 import { type GrantedPart, Levels, sealed } from "./levels.ts";
 import { Permit } from "./permits.ts";
 import { Person } from "./person.ts";
-import type { Concern, Place, Sight } from "./questions.ts";
+import type { ApprovalItem, Disclosure, LoginTarget } from "./questions.ts";
 import { Scope } from "./scope.ts";
 
 /** Whom a process serves. Seals and asking bind a model; a person at a terminal is bound by the scope alone. */
-export interface Holder {
+export interface Principal {
   kind: "model" | "person";
   granted: GrantedPart[];
   /** Whether there is a grant of that kind. */
@@ -36,19 +36,19 @@ export class Policy {
   constructor(
     settings: Settings,
     programs: Programs,
-    private readonly holder: Holder,
+    private readonly principal: Principal,
   ) {
     const { seals, asks } = settings;
     this.scope = new Scope(settings.scope);
-    this.levels = new Levels(this.scope, holder.kind === "model" ? { seals, asks } : undefined, holder.granted);
-    this.gates = new Gates({ ...settings.gates, http: holder.http, command: holder.command });
+    this.levels = new Levels(this.scope, principal.kind === "model" ? { seals, asks } : undefined, principal.granted);
+    this.gates = new Gates({ ...settings.gates, http: principal.http, command: principal.command });
     this.audit = new AuditLog(settings.auditLog, settings.storeDir);
     this.allowances = this.#allowances = new Allowances(settings);
     this.#approvals = new Approvals(new Person(programs), this.#allowances);
   }
 
   get servesPerson(): boolean {
-    return this.holder.kind === "person";
+    return this.principal.kind === "person";
   }
 
   /**
@@ -57,16 +57,16 @@ export class Policy {
    */
   async permitShow(
     names: EntryName[],
-    sight: Sight,
+    disclosure: Disclosure,
     call: Call,
     digest?: string,
-    place?: Place,
+    place?: LoginTarget,
   ): Promise<Permit<"show">> {
     for (const name of names) if (this.levels.of(this.scope.check(name)) === "sealed") throw sealed(name);
     const asked = names.filter((name) => this.levels.of(name) === "asked");
-    await this.#approve({ names, asked, digest, sight, place }, call);
+    await this.#approve({ names, asked, digest, disclosure, place }, call);
     // The result leaves only after the call's line, with these names, is in the audit log.
-    if (sight !== "health" && sight !== "labels") call.record.names = names;
+    if (disclosure !== "health" && disclosure !== "labels") call.record.names = names;
     return new Permit(this.levels, "show", names);
   }
 
@@ -96,13 +96,18 @@ export class Policy {
   }
 
   /** Returns if the person approves this use of a grant that says to ask. */
-  approveGrant(use: Concern & { kind: "grant" }, call: Call): Promise<void> {
+  approveGrant(use: ApprovalItem & { kind: "grant" }, call: Call): Promise<void> {
     this.audit.require();
     return this.#approvals.once([use], call);
   }
 
   /** For filling a login into a page, unseen. The person is asked about an asked entry, a weak password and a foreign place. */
-  async permitFill(name: EntryName, digest: string | undefined, place: Place, call: Call): Promise<Permit<"fill">> {
+  async permitFill(
+    name: EntryName,
+    digest: string | undefined,
+    place: LoginTarget,
+    call: Call,
+  ): Promise<Permit<"fill">> {
     const names = [this.scope.check(name)];
     await this.#approve({ names, asked: place.isWeak || this.levels.isAsked(name) ? names : [], digest, place }, call);
     this.audit.begin(

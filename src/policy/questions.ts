@@ -4,7 +4,7 @@ import { nameLines } from "../system/dialog.ts";
 import { printable, shellWord } from "../system/text.ts";
 
 /** What of an entry the model would see. */
-export const SIGHTS = {
+export const DISCLOSURES = {
   password: "SEE the password of",
   login: "SEE the password and one-time codes of",
   code: "SEE a one-time code of",
@@ -16,10 +16,10 @@ export const SIGHTS = {
   health: "LEARN which passwords are weak or reused, of",
 };
 
-export type Sight = keyof typeof SIGHTS;
+export type Disclosure = keyof typeof DISCLOSURES;
 
 /** Where a login is to be used, and for what. */
-export interface Place {
+export interface LoginTarget {
   address: string;
   /** Whether the entry does not name the address. */
   isForeign: boolean;
@@ -35,14 +35,14 @@ const PURPOSES = {
 };
 
 /** One thing that needs approval. */
-export type Concern = { names: string[] } & (
-  | { kind: "see"; sight: Sight }
+export type ApprovalItem = { names: string[] } & (
+  | { kind: "see"; disclosure: Disclosure }
   | { kind: "share"; keys: string[] }
   | { kind: "shareFolder"; keys: string[] }
   | { kind: "move"; to: string[] }
   | { kind: "replace"; what: "password" | "entry" }
   | { kind: "saveFor"; sites: string[] }
-  | { kind: "signIn"; place: Place }
+  | { kind: "signIn"; place: LoginTarget }
   | { kind: "site"; sites: string[] }
   | { kind: "grant"; grant: string; to: string[] }
   | { kind: "guessable" }
@@ -62,33 +62,36 @@ function entries(action: string, names: string[]): string[] {
   return [`${action} ${names.length === 1 ? "this entry" : `${names.length} entries`}:`, ...listed(names)];
 }
 
-function linesFor(concern: Concern): string[] {
-  const { names } = concern;
-  switch (concern.kind) {
+function linesFor(item: ApprovalItem): string[] {
+  const { names } = item;
+  switch (item.kind) {
     case "see":
-      return [...entries(SIGHTS[concern.sight], names), concern.sight === "health" ? BY_COMPARING : TO_THE_MODEL];
+      return [
+        ...entries(DISCLOSURES[item.disclosure], names),
+        item.disclosure === "health" ? BY_COMPARING : TO_THE_MODEL,
+      ];
     case "share":
-      return [...entries("SHARE", names), "with a key that cannot read it now, for good:", ...listed(concern.keys)];
+      return [...entries("SHARE", names), "with a key that cannot read it now, for good:", ...listed(item.keys)];
     case "shareFolder":
       return [
         "SHARE all that is saved from now on in",
         ...listed(names.map((name) => `${name}/`)),
         "with",
-        ...listed(concern.keys),
+        ...listed(item.keys),
       ];
     case "move":
       return [
         ...entries("MOVE or COPY", names),
         "to",
-        ...listed(concern.to),
+        ...listed(item.to),
         "From then on, what you allow for the new name holds for its secrets.",
       ];
     case "replace":
-      return entries(concern.what === "password" ? "REPLACE the password of" : "REPLACE all of", names);
+      return entries(item.what === "password" ? "REPLACE the password of" : "REPLACE all of", names);
     case "saveFor":
-      return [...entries("SAVE a new secret in", names), "It could then also be sent to:", ...listed(concern.sites)];
+      return [...entries("SAVE a new secret in", names), "It could then also be sent to:", ...listed(item.sites)];
     case "signIn": {
-      const { address, isForeign, purpose, isWeak } = concern.place;
+      const { address, isForeign, purpose, isWeak } = item.place;
       const lines = [...entries(PURPOSES[purpose], names), "at", ...nameLines(address)];
       if (isForeign) lines.push("The entry does not name this address. It may be someone else's.");
       if (isWeak)
@@ -99,15 +102,15 @@ function linesFor(concern: Concern): string[] {
       return [
         ...entries("ADD A SITE to", names),
         "The password could then be sent to:",
-        ...concern.sites.flatMap(nameLines),
+        ...item.sites.flatMap(nameLines),
       ];
     case "grant":
       return [
         "USE the grant",
-        ...nameLines(concern.grant),
+        ...nameLines(item.grant),
         ...(names.length > 0 ? entries("which sends", names) : []),
         "to",
-        ...listed(concern.to),
+        ...listed(item.to),
       ];
     case "guessable":
       return [...entries("SET a password short enough for it to guess, in", names)];
@@ -120,11 +123,11 @@ function linesFor(concern: Concern): string[] {
   }
 }
 
-/** One question for all the concerns of a call. */
-export function questionFor(client: string, concerns: Concern[]): { title: string; lines: string[] } {
+/** One question for all the items of a call. */
+export function questionFor(client: string, items: ApprovalItem[]): { title: string; lines: string[] } {
   // The client names itself, so its name gets no room for a sentence or a tag.
   const who = printable(client.replace(/[<>&]/g, "").slice(0, 40));
-  const parts = concerns.flatMap((concern, index) => [...(index > 0 ? ["", "and to"] : []), ...linesFor(concern)]);
+  const parts = items.flatMap((item, index) => [...(index > 0 ? ["", "and to"] : []), ...linesFor(item)]);
   return { title: "Allow this in your password store?", lines: [`The AI assistant in ${who} wants to`, "", ...parts] };
 }
 

@@ -1,9 +1,9 @@
 import * as fs from "node:fs";
+import type { Cipher } from "../cipher/cipher.ts";
 import { type EntryName, folderOf, inFolder, leafOf } from "../entry/names.ts";
 import { misconfigured, PassError, tooLarge, userMust } from "../system/errors.ts";
 import { digestAt, statOf, unlessMissing } from "../system/files.ts";
 import { MIB, quote, sha256 } from "../system/text.ts";
-import type { Cipher } from "./cipher.ts";
 import { Ciphertext } from "./ciphertext.ts";
 
 /** The largest entry that can be shown, searched or edited. */

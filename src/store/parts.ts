@@ -1,5 +1,5 @@
+import type { Cipher } from "../cipher/cipher.ts";
 import type { Settings } from "../system/settings.ts";
-import type { Cipher } from "./cipher.ts";
 import type { Files } from "./files.ts";
 import type { Backups } from "./history/backups.ts";
 import type { Changes } from "./history/changes.ts";

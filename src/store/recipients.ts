@@ -1,10 +1,9 @@
+import type { Cipher } from "../cipher/cipher.ts";
 import type { Call } from "../system/call.ts";
 import { misconfigured, PassError } from "../system/errors.ts";
 import { upFrom } from "../system/files.ts";
-import { cached } from "../system/memo.ts";
 import type { Settings } from "../system/settings.ts";
 import { digestOf, isText, MIB, quote } from "../system/text.ts";
-import type { Cipher } from "./cipher.ts";
 import type { Files } from "./files.ts";
 
 export function parseRecipients(bytes: Buffer): string[] {
@@ -45,12 +44,12 @@ export class Recipients {
   }
 
   read(path: string): Buffer | undefined {
-    return cached(this.seen, path, () => this.files.read(path, MIB)?.bytes);
+    return this.seen.getOrInsertComputed(path, () => this.files.read(path, MIB)?.bytes);
   }
 
   /** Tells one list that applies in a folder from another. Null if none does. */
   digestFor(folder: string): string | null {
-    return cached(this.digests, folder, () => {
+    return this.digests.getOrInsertComputed(folder, () => {
       const [list] = this.files.recipientFilesIn(this.governing(folder) ?? "");
       return this.seen.has(list) ? digestOf(this.seen.get(list)) : this.files.digest(list);
     });
@@ -78,12 +77,12 @@ export class Recipients {
   async of(folder: string): Promise<string[]> {
     if (this.settings.recipientOverride.length > 0) return this.settings.recipientOverride;
     const governing = this.governing(folder);
-    return cached(this.lists, governing, () => this.verified(governing));
+    return this.lists.getOrInsertComputed(governing, () => this.verified(governing));
   }
 
   /** The IDs of the keys that these recipients stand for today. Throws `bad_recipient` if one cannot be used. */
   keysFor(ids: string[]): Promise<string[]> {
-    return cached(this.keys, ids.join("\n"), () => this.cipher.keysFor(ids, this.call));
+    return this.keys.getOrInsertComputed(ids.join("\n"), () => this.cipher.keysFor(ids, this.call));
   }
 
   /** The keys by which a message differs from what its folder asks for. Undefined if it hides its recipients. */
@@ -106,7 +105,7 @@ export class Recipients {
    * recipients, only the user is taken to be one.
    */
   gained(before: ReturnType<Cipher["readersOf"]>, after: string[]): Promise<string[]> {
-    return cached(this.gains, JSON.stringify([before, after]), async () => {
+    return this.gains.getOrInsertComputed(JSON.stringify([before, after]), async () => {
       const added: string[] = [];
       for (const id of after.filter((each) => !before.keyIds.includes(each))) {
         if (!before.hidesSome || !(await this.cipher.ownsAny([id], this.call))) added.push(id);

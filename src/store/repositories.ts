@@ -2,7 +2,6 @@ import { folderOf, inFolder } from "../entry/names.ts";
 import { Repository } from "../git/repository.ts";
 import type { Call } from "../system/call.ts";
 import { upFrom } from "../system/files.ts";
-import { cached, groupBy } from "../system/memo.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Files } from "./files.ts";
 
@@ -25,7 +24,9 @@ export class Repositories {
   /** Items by the folder of their repository. Those that no repository holds are left out. */
   group<Item>(items: readonly Item[], pathOf: (item: Item) => string): [string, Item[]][] {
     const known = new Map<string, string | undefined>();
-    const groups = groupBy(items, (item) => cached(known, folderOf(pathOf(item)), () => this.holding(pathOf(item))));
+    const groups = Map.groupBy(items, (item) =>
+      known.getOrInsertComputed(folderOf(pathOf(item)), () => this.holding(pathOf(item))),
+    );
     return [...groups].filter((group): group is [string, Item[]] => group[0] !== undefined);
   }
 }

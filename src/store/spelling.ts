@@ -1,7 +1,6 @@
 import { folderOf, inFolder, leafOf } from "../entry/names.ts";
 import { PassError } from "../system/errors.ts";
 import { namesIn, upFrom } from "../system/files.ts";
-import { cached, groupBy } from "../system/memo.ts";
 import { fold } from "../system/text.ts";
 import { type Files, symlinkRefused } from "./files.ts";
 
@@ -20,7 +19,7 @@ function existsAsSpelled(files: Files, path: string): boolean {
 }
 
 function spellings(files: Files, folder: string, segment: string, listings: Listings): string[] {
-  const listing = cached(listings, folder, () => groupBy(namesIn(files.absolute(folder)), fold));
+  const listing = listings.getOrInsertComputed(folder, () => Map.groupBy(namesIn(files.absolute(folder)), fold));
   const alike = listing.get(fold(segment)) ?? [];
   const equal = alike.filter((name) => name.normalize("NFC") === segment.normalize("NFC"));
   // A case-insensitive disk takes the name for an existing one, and policy must see which.

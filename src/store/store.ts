@@ -1,4 +1,5 @@
 import { mkdirSync } from "node:fs";
+import type { Cipher } from "../cipher/cipher.ts";
 import { folderOf } from "../entry/names.ts";
 import type { ChangePermit } from "../policy/change-permit.ts";
 import type { Permit, Use, Views } from "../policy/permits.ts";
@@ -9,9 +10,8 @@ import type { Settings } from "../system/settings.ts";
 import { sha256 } from "../system/text.ts";
 import { Tickets } from "./change/tickets.ts";
 import { type Changed, type Plan, Transactions } from "./change/transaction.ts";
-import type { Cipher } from "./cipher.ts";
 import type { Ciphertext } from "./ciphertext.ts";
-import { decrypt, type How } from "./decrypt.ts";
+import { type DecryptOptions, decrypt } from "./decrypt.ts";
 import { Files } from "./files.ts";
 import { Backups, type Rescued } from "./history/backups.ts";
 import { Changes } from "./history/changes.ts";
@@ -49,9 +49,14 @@ export class Store {
   }
 
   /** The one way to an entry's plaintext. How much of it comes out depends on the kind of permit. */
-  async open<U extends Use>(permit: Permit<U>, entry: Ciphertext, call: Call, how: How = {}): Promise<Views[U]> {
+  async open<U extends Use>(
+    permit: Permit<U>,
+    entry: Ciphertext,
+    call: Call,
+    options: DecryptOptions = {},
+  ): Promise<Views[U]> {
     const view = permit.viewer(entry.name);
-    return view(await decrypt(this.#cipher, entry, how, call));
+    return view(await decrypt(this.#cipher, entry, options, call));
   }
 
   /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */

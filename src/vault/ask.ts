@@ -6,7 +6,7 @@ import { invalid, PassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
-import type { Asked, Gives } from "./results.ts";
+import type { Asked } from "./results.ts";
 import { openSlot } from "./slots.ts";
 
 interface Request {
@@ -56,7 +56,7 @@ function dialogLines(
 }
 
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
-export async function askSecret(context: Context, request: Request): Gives<typeof Asked> {
+export async function askSecret(context: Context, request: Request): Promise<Asked> {
   const { store, machine } = context;
   const { field, force } = request;
   const digestNow = (): string | null => store.files.digest(store.files.pathOf(resolveEntry(context, request.name)));

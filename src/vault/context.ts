@@ -1,7 +1,7 @@
+import type { Agent } from "../cipher/gpg/agent.ts";
+import type { KeyFiles } from "../cipher/gpg/key-files.ts";
+import type { Keyring } from "../cipher/gpg/keyring.ts";
 import type { Strength } from "../entry/strength.ts";
-import type { Agent } from "../gpg/agent.ts";
-import type { KeyFiles } from "../gpg/key-files.ts";
-import type { Keyring } from "../gpg/keyring.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Changed, Plan } from "../store/change/transaction.ts";
 import type { Store } from "../store/store.ts";

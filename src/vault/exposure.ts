@@ -3,7 +3,6 @@ import { type Histories, type OldVersion, oldVersions } from "../store/history/o
 import type { Recipients } from "../store/recipients.ts";
 import { paced } from "../system/call.ts";
 import { hasCode } from "../system/errors.ts";
-import { cached } from "../system/memo.ts";
 import type { Context } from "./context.ts";
 
 /** Finds the passwords that someone can still read who is no longer meant to. */
@@ -52,7 +51,10 @@ export class Exposure {
 
   /** Notes who can read a file with this password. `name` is given for an entry as it is now. */
   async note(passwordHash: string, message: Buffer, name?: string): Promise<void> {
-    const { can, may } = cached(this.readers, passwordHash, () => ({ can: new Set<string>(), may: new Set<string>() }));
+    const { can, may } = this.readers.getOrInsertComputed(passwordHash, () => ({
+      can: new Set<string>(),
+      may: new Set<string>(),
+    }));
     const others = await this.recipients.othersAmong(this.context.store.readersOf(message).keyIds);
     for (const owner of others) can.add(owner);
     for (const owner of name === undefined ? [] : (this.meant.get(folderOf(name)) ?? others)) may.add(owner);

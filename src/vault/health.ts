@@ -9,15 +9,14 @@ import { lastChanged } from "../store/history/last-changed.ts";
 import { historiesOf } from "../store/history/old-versions.ts";
 import type { Recipients } from "../store/recipients.ts";
 import { hasCode, toPassError } from "../system/errors.ts";
-import { cached } from "../system/memo.ts";
 import { quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { Exposure } from "./exposure.ts";
 import { listEntries } from "./list.ts";
 import { openMany } from "./open-many.ts";
-import type { Health, Of } from "./results.ts";
+import type { Health } from "./results.ts";
 
-type Report = Of<typeof Health>;
+type Report = Health;
 type Finding = Report["findings"][number];
 
 async function checkRecipients(recipients: Recipients, { name, bytes }: Ciphertext, report: Report): Promise<void> {
@@ -105,7 +104,7 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
     const advice = /^\d+$/.test(secret) ? "If more than digits are allowed, rotate it." : "Rotate it.";
     if (!isCardOrPin(name, secret) && (await context.strength.isWeak(secret, sha256(file.bytes))))
       note("weak", `Easy to guess. ${advice}`);
-    cached(sharing, secretHash, () => []).push(name);
+    sharing.getOrInsertComputed(secretHash, () => []).push(name);
   });
   for (const [hash, sharers] of sharing) {
     const readers = exposure.formerReaders(hash).join(", ");

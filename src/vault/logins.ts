@@ -1,5 +1,5 @@
 import { type Body, password } from "../entry/body.ts";
-import type { Login as Facts, Fit, Site } from "../entry/login.ts";
+import type { Login as Facts, Site, SiteMatch } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { otpCode } from "../entry/otp.ts";
 import type { Outline } from "../policy/outline.ts";
@@ -9,7 +9,7 @@ import { quote, quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { listEntries, resolveEntry } from "./list.ts";
 import { checkStillAsApproved, openToShow, warnIfUnclear } from "./read.ts";
-import type { Gives, Login, Of } from "./results.ts";
+import type { Login } from "./results.ts";
 
 const MAX_CANDIDATES = 20;
 
@@ -18,7 +18,7 @@ export interface Candidate extends Facts {
   name: EntryName;
   digest: string;
   outline: Outline;
-  fit: Fit;
+  fit: SiteMatch;
   closeness: number;
 }
 
@@ -87,7 +87,7 @@ export async function loginFor(context: Context, address: Site, given?: string, 
   throw new PassError("wrong_site", `${quote(found.name)} is not for this site.`, fix);
 }
 
-function otpOf(body: Body, call: Call): Of<typeof Login>["otp"] {
+function otpOf(body: Body, call: Call): Login["otp"] {
   try {
     const { code, seconds_remaining } = otpCode(body);
     return { code, seconds_remaining };
@@ -109,7 +109,7 @@ async function openFor(context: Context, site: string, given: string | undefined
 }
 
 /** One of `site` and `given` must be there. */
-export async function showLogin(context: Context, site: string | undefined, given?: string): Gives<typeof Login> {
+export async function showLogin(context: Context, site: string | undefined, given?: string): Promise<Login> {
   const [body, name] = await (site === undefined
     ? openToShow(context, given!, "login")
     : openFor(context, site, given));

@@ -11,7 +11,7 @@ import { hasCode, invalid, PassError } from "../system/errors.ts";
 import { quote, quoteSome } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
 import { checkWhole, resolveEntry, walkFolder } from "./list.ts";
-import type { Gives, Removed, Transferred } from "./results.ts";
+import type { Removed, Transferred } from "./results.ts";
 import { alreadyExists } from "./write.ts";
 
 /** An entry, or a folder and all that tools may touch in it. */
@@ -59,7 +59,7 @@ async function select(context: Context, given: string, takesAway: boolean): Prom
   return { name: folder, isFolder: true, entries, folders: [...new Set(recipientFiles.map(folderOf))] };
 }
 
-export async function removeEntries(context: Context, given: string, recursive: boolean): Gives<typeof Removed> {
+export async function removeEntries(context: Context, given: string, recursive: boolean): Promise<Removed> {
   return change(context, "destructive", async (draft) => {
     const { name, isFolder, entries, folders } = await select(context, given, true);
     if (isFolder && !recursive) {
@@ -103,7 +103,7 @@ async function carryRecipients(context: Context, draft: Draft, source: Selection
   }
 }
 
-export async function transferEntries(context: Context, given: Transfer): Gives<typeof Transferred> {
+export async function transferEntries(context: Context, given: Transfer): Promise<Transferred> {
   const dstName = checkName(checkFolderName(given.dst));
   const permit = context.policy.permitChange("write", context.call);
   return context.store.change(permit, context.call, async (draft) => {

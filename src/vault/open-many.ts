@@ -1,6 +1,6 @@
 import type { Body } from "../entry/body.ts";
 import type { EntryName } from "../entry/names.ts";
-import type { Sight } from "../policy/questions.ts";
+import type { Disclosure } from "../policy/questions.ts";
 import type { Ciphertext } from "../store/ciphertext.ts";
 import type { OldVersion } from "../store/history/old-versions.ts";
 import { type Call, forEachInOrder, paced, uncancellable } from "../system/call.ts";
@@ -38,13 +38,13 @@ async function saveKeys(context: Context, owner: string): Promise<void> {
 export async function openMany(
   context: Context,
   wanted: (EntryName | OldVersion)[],
-  sight: Sight,
+  disclosure: Disclosure,
   consume: Consumer,
 ): Promise<void> {
   const { settings, policy, store } = context;
   const names = [...new Set(wanted.map((each) => (typeof each === "string" ? each : each.name)))];
   const unsealed = names.filter((name) => policy.levels.of(name) !== "sealed");
-  const permit = await policy.permitShow(unsealed, sight, context.call);
+  const permit = await policy.permitShow(unsealed, disclosure, context.call);
   const openOne = async (each: EntryName | OldVersion, inner: Call): Promise<Opened> => {
     const [name, isOld] = typeof each === "string" ? [each, false] : [each.name, true];
     const opened: Opened = { name, isOld };

@@ -12,13 +12,13 @@ import type { EntryName } from "../entry/names.ts";
 import { otpCode, otpUri } from "../entry/otp.ts";
 import { namedValues } from "../entry/seed.ts";
 import type { Views } from "../policy/permits.ts";
-import type { Sight } from "../policy/questions.ts";
+import type { Disclosure } from "../policy/questions.ts";
 import type { Call } from "../system/call.ts";
 import { hasCode, invalid, PassError } from "../system/errors.ts";
 import { quote, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
-import type { Gives, OtpCode, OtpUri, Outline, Shown } from "./results.ts";
+import type { OtpCode, OtpUri, Outline, Shown } from "./results.ts";
 
 /** Throws `conflict` if the entry's file was replaced while the person was asked about it. */
 export function checkStillAsApproved({ store: { files }, call }: Context, name: EntryName, digest: string): void {
@@ -27,11 +27,11 @@ export function checkStillAsApproved({ store: { files }, call }: Context, name: 
 }
 
 /** Opens an entry for the model to see. An asked one waits for the person, who is not asked about one that is missing. */
-export async function openToShow(context: Context, given: string, sight: Sight): Promise<[Body, EntryName]> {
+export async function openToShow(context: Context, given: string, disclosure: Disclosure): Promise<[Body, EntryName]> {
   const { store, policy, call } = context;
   const file = store.files.entry(resolveEntry(context, given));
   call.record.name = file.name;
-  const permit = await policy.permitShow([file.name], sight, call, sha256(file.bytes));
+  const permit = await policy.permitShow([file.name], disclosure, call, sha256(file.bytes));
   checkStillAsApproved(context, file.name, sha256(file.bytes));
   return [await store.open(permit, file, call), file.name];
 }
@@ -46,10 +46,10 @@ export function inspect({ store, policy, call }: Context, name: EntryName): Prom
 }
 
 /** For where a sealed entry gives only a part: an asked one gives all if the person approves, and else that part. */
-async function moreIfApproved(context: Context, name: EntryName, sight: Sight): Promise<Body | undefined> {
+async function moreIfApproved(context: Context, name: EntryName, disclosure: Disclosure): Promise<Body | undefined> {
   if (context.policy.levels.of(name) !== "asked") return undefined;
   try {
-    return (await openToShow(context, name, sight))[0];
+    return (await openToShow(context, name, disclosure))[0];
   } catch (error) {
     if (!hasCode(error, "not_approved", "approval_required")) throw error;
     context.call.warn(`Only a part is shown. ${error.message}`);
@@ -60,7 +60,7 @@ async function moreIfApproved(context: Context, name: EntryName, sight: Sight): 
 /** A number is a line, counted from 1. */
 type Piece = "password" | "all" | number;
 
-export async function showEntry(context: Context, given: string, what: Piece): Gives<typeof Shown> {
+export async function showEntry(context: Context, given: string, what: Piece): Promise<Shown> {
   const [body, name] = await openToShow(context, given, what === "password" ? what : "all");
   if (what === "all") return { name, value: wholeText(body), line: null };
   if (what === "password") {
@@ -84,16 +84,16 @@ export async function showField(context: Context, given: string, field: string):
   return body ? namedValues(body, field) : plain.values;
 }
 
-export async function showOtp(context: Context, given: string): Gives<typeof OtpCode> {
+export async function showOtp(context: Context, given: string): Promise<OtpCode> {
   return otpCode((await openToShow(context, given, "code"))[0]);
 }
 
-export async function showOtpUri(context: Context, given: string): Gives<typeof OtpUri> {
+export async function showOtpUri(context: Context, given: string): Promise<OtpUri> {
   const [body, name] = await openToShow(context, given, "seed");
   return { name, uri: otpUri(body, name) };
 }
 
-export async function outlineEntry(context: Context, given: string): Gives<typeof Outline> {
+export async function outlineEntry(context: Context, given: string): Promise<Outline> {
   const name = resolveEntry(context, given);
   const { labels, fieldCount, hasPassword, lineCount, seed } = await inspect(context, name);
   const body = labels.length < fieldCount ? await moreIfApproved(context, name, "labels") : undefined;

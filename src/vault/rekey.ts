@@ -10,7 +10,7 @@ import { invalid, misconfigured, PassError } from "../system/errors.ts";
 import { quote, quoteSome } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
 import { checkWhole } from "./list.ts";
-import type { Gives, Rekeyed } from "./results.ts";
+import type { Rekeyed } from "./results.ts";
 
 type Request = { gpg_ids: string[]; subfolder: string; force: boolean };
 
@@ -54,7 +54,7 @@ function resolveFolder({ policy, store }: Context, given: string): string {
   return given === "" ? "" : policy.scope.checkFolder(onDisk(store.files, given));
 }
 
-export async function reencryptFolder(context: Context, subfolder: string): Gives<typeof Rekeyed> {
+export async function reencryptFolder(context: Context, subfolder: string): Promise<Rekeyed> {
   const given = context.policy.scope.checkFolder(checkFolderName(subfolder));
   return change(context, "destructive", async (draft) => {
     const folder = resolveFolder(context, given);
@@ -90,7 +90,7 @@ async function dropsAny({ after }: Draft, former: string[], ids: string[]): Prom
 }
 
 /** Sets a folder's recipients and re-encrypts to them. With none, the folder goes back to those of its parent. */
-export async function setRecipients(context: Context, { gpg_ids, subfolder, force }: Request): Gives<typeof Rekeyed> {
+export async function setRecipients(context: Context, { gpg_ids, subfolder, force }: Request): Promise<Rekeyed> {
   const { store, policy } = context;
   const chosen = gpg_ids.map((id) => id.trim());
   const wanted = policy.scope.checkFolder(checkFolderName(subfolder));

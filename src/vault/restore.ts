@@ -7,7 +7,7 @@ import { PassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
-import type { Gives, History, Restored } from "./results.ts";
+import type { History, Restored } from "./results.ts";
 
 async function versionsOf({ store, policy, call }: Context, name: EntryName): Promise<Version[]> {
   const versions = await timeline(store, name, policy.scope.has, call);
@@ -16,7 +16,7 @@ async function versionsOf({ store, policy, call }: Context, name: EntryName): Pr
   throw new PassError("not_found", cause, "Check the name, or ask the user.");
 }
 
-export async function entryHistory(context: Context, given: string): Gives<typeof History> {
+export async function entryHistory(context: Context, given: string): Promise<History> {
   const name = resolveEntry(context, given);
   const revisions = (await versionsOf(context, name)).map(({ revision, date, subject, isCommit, name: then }) => {
     // Any other message may name entries outside the scope.
@@ -40,7 +40,7 @@ function isOwnPast(
 }
 
 /** With no revision, brings back the version before the last change of the entry's text. */
-export async function restoreEntry(context: Context, given: string, wanted?: string): Gives<typeof Restored> {
+export async function restoreEntry(context: Context, given: string, wanted?: string): Promise<Restored> {
   const permit = context.policy.permitChange("write", context.call);
   return context.store.change(permit, context.call, async (draft) => {
     const name = resolveEntry(context, given);

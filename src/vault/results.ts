@@ -1,8 +1,8 @@
 // The shapes of what the vault gives. Tools publish these schemas, and the types are inferred from them.
 import * as z from "zod";
+import { PINENTRY_KINDS } from "../cipher/gpg/agent.ts";
 import { OtpCode } from "../entry/otp.ts";
 import { Transcript } from "../git/remote.ts";
-import { PINENTRY_KINDS } from "../gpg/agent.ts";
 
 export { LoggedCommit } from "../git/history.ts";
 export { Status } from "../git/status.ts";
@@ -94,5 +94,23 @@ export const StoreInfo = z.object({
   warnings: texts,
 });
 
-export type Of<Schema> = z.infer<Schema>;
-export type Gives<Schema> = Promise<z.infer<Schema>>;
+export type Changed = z.infer<typeof Changed>;
+export type Written = z.infer<typeof Written>;
+export type Generated = z.infer<typeof Generated>;
+export type Asked = z.infer<typeof Asked>;
+export type Removed = z.infer<typeof Removed>;
+export type Restored = z.infer<typeof Restored>;
+export type Transferred = z.infer<typeof Transferred>;
+export type Rekeyed = z.infer<typeof Rekeyed>;
+export type Undone = z.infer<typeof Undone>;
+export type Pulled = z.infer<typeof Pulled>;
+export type Edited = z.infer<typeof Edited>;
+export type Shown = z.infer<typeof Shown>;
+export type OtpUri = z.infer<typeof OtpUri>;
+export type Login = z.infer<typeof Login>;
+export type Outline = z.infer<typeof Outline>;
+export type History = z.infer<typeof History>;
+export type Unlocked = z.infer<typeof Unlocked>;
+export type Found = z.infer<typeof Found>;
+export type Health = z.infer<typeof Health>;
+export type StoreInfo = z.infer<typeof StoreInfo>;

@@ -5,7 +5,7 @@ import { MIB } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { checkSearchText, listEntries } from "./list.ts";
 import { openMany } from "./open-many.ts";
-import type { Found, Gives, Of } from "./results.ts";
+import type { Found } from "./results.ts";
 
 /** One grep serves many entries, yet only this much plaintext waits for it. */
 const BATCH = { characters: MIB, lines: 100_000 };
@@ -24,14 +24,14 @@ interface Search {
 export async function searchEntries(
   context: Context,
   { pattern, subfolder, limit, offset, longestLine }: Search,
-): Gives<typeof Found> {
+): Promise<Found> {
   checkSearchText(pattern.text);
   const [, all] = await Promise.all([
     context.machine.matchingLines(pattern, [], context.call),
     setImmediate().then(() => listEntries(context, subfolder)),
   ]);
   const names = all.filter((name) => context.policy.levels.of(name) !== "sealed");
-  const found: Of<typeof Found> = { matches: [], unreadable: [], total: 0, skipped: all.length - names.length };
+  const found: Found = { matches: [], unreadable: [], total: 0, skipped: all.length - names.length };
   // A count alone tells of a value too, so the audit log names entries beyond the page as well.
   const matched = new Set<string>();
   let pageSize = 0;

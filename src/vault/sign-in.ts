@@ -5,7 +5,7 @@ import type { Site } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { isPlainUser } from "../policy/outline.ts";
 import type { Permit } from "../policy/permits.ts";
-import type { Place } from "../policy/questions.ts";
+import type { LoginTarget } from "../policy/questions.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { newRecord, uncancellable } from "../system/call.ts";
 import { hasCode, invalid, PassError } from "../system/errors.ts";
@@ -66,7 +66,11 @@ interface Renewal extends Wanted, Requirements {
 }
 
 /** The entry that a fill is about. A new one has no digest. */
-type Subject = Pick<Candidate, "name" | "sites"> & { digest?: string; purpose: Place["purpose"]; isWeak: boolean };
+type Subject = Pick<Candidate, "name" | "sites"> & {
+  digest?: string;
+  purpose: LoginTarget["purpose"];
+  isWeak: boolean;
+};
 
 /** A code with less time than this may run out on its way. */
 const CODE_SECONDS = 4;
@@ -139,7 +143,7 @@ async function open(
   context: Context,
   form: FormLocation,
   wanted: Wanted,
-  purpose: Place["purpose"],
+  purpose: LoginTarget["purpose"],
 ): Promise<OpenLogin & { digest: string }> {
   const login = await findLogin(context, form, wanted);
   const { name, digest, outline, usernameField } = login;

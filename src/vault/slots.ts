@@ -13,7 +13,7 @@ import type { Context } from "./context.ts";
 import { checkIssuedValue } from "./issued.ts";
 import { resolveEntry } from "./list.ts";
 import { inspect } from "./read.ts";
-import type { Gives, Written } from "./results.ts";
+import type { Written } from "./results.ts";
 import { alreadyExists } from "./write.ts";
 
 export interface SlotRequest {
@@ -41,7 +41,7 @@ export interface Slot {
    * Saves the value, where `text` is the whole entry. Until the store has it, it is kept encrypted, followed by the
    * `answer` that it came in. `check` runs with the store locked, and can throw to stop the change.
    */
-  fill: (value: Value, more?: { answer?: Buffer; check?: () => Promise<void> }) => Gives<typeof Written>;
+  fill: (value: Value, more?: { answer?: Buffer; check?: () => Promise<void> }) => Promise<Written>;
   /** Keeps a text encrypted outside the store. Never throws: `advice` says how to get it, or that it is lost. */
   rescue: (text: string | Buffer) => Promise<{ advice: string; discard: () => void }>;
 }

@@ -9,7 +9,7 @@ import { SUBJECTS } from "../store/history/subjects.ts";
 import { invalid, PassError } from "../system/errors.ts";
 import { quoteSome } from "../system/text.ts";
 import type { Context } from "./context.ts";
-import type { Gives, Pulled } from "./results.ts";
+import type { Pulled } from "./results.ts";
 
 /** git names every entry, so it is for an unrestricted scope only. */
 function storeRepository({ policy, store, call }: Context): Repository {
@@ -38,7 +38,7 @@ export async function gitPush(context: Context): Promise<Transcript> {
   return pushed;
 }
 
-export async function gitPull(context: Context, request: Omit<PullRequest, "ref">): Gives<typeof Pulled> {
+export async function gitPull(context: Context, request: Omit<PullRequest, "ref">): Promise<Pulled> {
   const { policy, store, call } = context;
   const permit = policy.permitChange("network", call);
   if (request.rebase) policy.gates.check("write");

@@ -4,7 +4,7 @@ import { walk } from "../store/walk.ts";
 import { paced } from "../system/call.ts";
 import { quoteSome } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
-import type { Gives, Undone } from "./results.ts";
+import type { Undone } from "./results.ts";
 
 /** Entries that were added since keep the recipients that they were written for. */
 async function warnOfDrift({ store, call }: Context, folders: string[]): Promise<void> {
@@ -22,7 +22,7 @@ async function warnOfDrift({ store, call }: Context, folders: string[]): Promise
 }
 
 /** With no ID, takes back this process's latest change that still stands, so that repeated calls walk back. */
-export async function undoChange(context: Context, id: string | undefined): Gives<typeof Undone> {
+export async function undoChange(context: Context, id: string | undefined): Promise<Undone> {
   const { folders, ...result } = await change(context, "write", async (draft) => {
     const { id: undone, count, onlyRekeys, folders } = await draft.undo(id);
     return { message: SUBJECTS.undo(undone, onlyRekeys), result: { undone, count, folders } };

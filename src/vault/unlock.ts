@@ -4,7 +4,7 @@ import { paced } from "../system/call.ts";
 import { hasCode, PassError } from "../system/errors.ts";
 import type { Context } from "./context.ts";
 import { listEntries, resolveEntry } from "./list.ts";
-import type { Gives, Unlocked } from "./results.ts";
+import type { Unlocked } from "./results.ts";
 
 type Ask = () => Promise<string | undefined>;
 
@@ -44,7 +44,7 @@ async function chooseEntry(context: Context, target: string | undefined): Promis
 }
 
 /** Gives gpg-agent the passphrase that `ask` gets from the user, by decrypting one entry. Asks only if it must. */
-export async function unlockKey(context: Context, target: string | undefined, ask: Ask): Gives<typeof Unlocked> {
+export async function unlockKey(context: Context, target: string | undefined, ask: Ask): Promise<Unlocked> {
   const file = await chooseEntry(context, target);
   const permit = context.policy.permitInspect(file.name);
   const opens = async (passphrase: string | null): Promise<boolean> => {
@@ -65,6 +65,6 @@ export async function unlockKey(context: Context, target: string | undefined, as
   throw new PassError("agent_unavailable", "The passphrase was right, but gpg-agent did not keep it.", fix);
 }
 
-export function unlockKeyByDialog(context: Context, target: string | undefined): Gives<typeof Unlocked> {
+export function unlockKeyByDialog(context: Context, target: string | undefined): Promise<Unlocked> {
   return unlockKey(context, target, () => context.machine.askHidden(PROMPT, context.call));
 }

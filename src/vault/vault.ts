@@ -56,7 +56,9 @@ type Bound<Run> = Run extends (context: Context, ...rest: infer Rest) => infer R
 
 export type Parts = Omit<Context, "call">;
 export type Effect = keyof typeof OPERATIONS;
-export type Reach<E extends Effect> = { [Name in keyof (typeof OPERATIONS)[E]]: Bound<(typeof OPERATIONS)[E][Name]> };
+export type Operations<E extends Effect> = {
+  [Name in keyof (typeof OPERATIONS)[E]]: Bound<(typeof OPERATIONS)[E][Name]>;
+};
 
 /** The store under its policy. Tools, grants and commands work with this, and with nothing below it. */
 export class Vault {
@@ -78,7 +80,7 @@ export class Vault {
   }
 
   /** The operations that have this effect, for one call. */
-  reach<E extends Effect>(effect: E, call: Call = uncancellable()): Reach<E> {
+  operations<E extends Effect>(effect: E, call: Call = uncancellable()): Operations<E> {
     const context = { ...this.#parts, call };
     const bound = Object.entries(OPERATIONS[effect]).map(([name, run]) => [name, run.bind(undefined, context)]);
     return Object.fromEntries(bound);

@@ -9,7 +9,7 @@ import { quote } from "../system/text.ts";
 import { type Context, change } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import { openToShow } from "./read.ts";
-import type { Edited, Generated, Gives, Of, Written } from "./results.ts";
+import type { Edited, Generated, Written } from "./results.ts";
 
 const GUESSABLE_BITS = 40;
 
@@ -34,7 +34,7 @@ interface Generation extends Omit<NewEntry, "text">, Choices {
 }
 
 /** What an edit did, in terms that tell nothing of a sealed value. */
-interface EditReport<Result = Of<typeof Written>> {
+interface EditReport<Result = Written> {
   result: Result;
   fieldCount: number;
   isWritten: boolean;
@@ -45,7 +45,7 @@ export function alreadyExists(name: string, fix = "Pass force=true to replace al
   return new PassError("already_exists", `${quote(name)} already exists.`, fix);
 }
 
-export async function createEntry(context: Context, entry: NewEntry, generated?: PasswordFacts): Gives<typeof Written> {
+export async function createEntry(context: Context, entry: NewEntry, generated?: PasswordFacts): Promise<Written> {
   const { text, extras = {}, force } = entry;
   checkEdit(extras);
   return change(context, "write", async (draft) => {
@@ -91,7 +91,7 @@ export function newPassword(
 }
 
 /** The new password is given back only if the entry is open, or the person approves. */
-export async function generateEntry(context: Context, entry: Generation): Gives<typeof Generated> {
+export async function generateEntry(context: Context, entry: Generation): Promise<Generated> {
   const { value, isGuessable } = newPassword(context, entry);
   const isShown = entry.reveal && context.policy.levels.of(resolveEntry(context, entry.name)) !== "sealed";
   const facts = { isShown, isGuessable };
@@ -102,7 +102,7 @@ export async function generateEntry(context: Context, entry: Generation): Gives<
 }
 
 /** Shows the whole entry before and after an edit, and writes nothing. */
-export async function previewEdit(context: Context, given: string, edit: Edit): Promise<EditReport<Of<typeof Edited>>> {
+export async function previewEdit(context: Context, given: string, edit: Edit): Promise<EditReport<Edited>> {
   checkEdit(edit);
   const [body, name] = await openToShow(context, given, "all");
   const edited = parseBody(applyEdit(Buffer.from(body.raw, "latin1"), edit));

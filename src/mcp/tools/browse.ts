@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { GrantSummary } from "../../handoff/messages.ts";
+import { GrantSummary } from "../../grants/messages.ts";
 import { PassError } from "../../system/errors.ts";
 import { Found, Health, StoreInfo } from "../../vault/results.ts";
 import { aside, boundsOf, PageFacts, Paging, pageFrom, pageOf } from "../page.ts";

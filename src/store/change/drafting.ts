@@ -4,7 +4,7 @@ import type { ChangePermit, Intent } from "../../policy/change-permit.ts";
 import { type Call, forEachInOrder, paced } from "../../system/call.ts";
 import { hasCode, PassError } from "../../system/errors.ts";
 import { upFrom } from "../../system/files.ts";
-import { once } from "../../system/memo.ts";
+import { once } from "../../system/once.ts";
 import { digestOf, quote } from "../../system/text.ts";
 import type { Ciphertext } from "../ciphertext.ts";
 import { decrypt } from "../decrypt.ts";

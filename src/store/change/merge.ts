@@ -5,7 +5,6 @@ import { storeBlob, type TreeEdits } from "../../git/pull.ts";
 import type { Repository } from "../../git/repository.ts";
 import { hasCode, PassError, userMust } from "../../system/errors.ts";
 import { upFrom } from "../../system/files.ts";
-import { groupBy } from "../../system/memo.ts";
 import { quote, quoteSome } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import type { Drafting } from "./drafting.ts";
@@ -102,7 +101,7 @@ export async function mergeTrees(
   const remote = new Map(changes.remote.map((change) => [change.path, change]));
   const edits: TreeEdits = new Map([...changes.remote, ...changes.local].map(({ path, after }) => [path, after]));
 
-  const written = groupBy(changes.eachLocal, ({ path }) => path);
+  const written = Map.groupBy(changes.eachLocal, ({ path }) => path);
   const contested = changes.local.flatMap(({ path, before, after }) => {
     const other = remote.get(path);
     return other && !isSame(after, other.after)

@@ -5,7 +5,6 @@ import type { Intent } from "../../policy/change-permit.ts";
 import { paced } from "../../system/call.ts";
 import { PassError } from "../../system/errors.ts";
 import { digestAt } from "../../system/files.ts";
-import { groupBy } from "../../system/memo.ts";
 import { quote, quoteSome } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import { bytesOf } from "../history/backups.ts";
@@ -28,7 +27,7 @@ async function fetchOldFiles({ parts, work, call }: Drafting, steps: Step[]): Pr
   const fetched = new Map<Step, string>();
   const inGit = steps.filter(({ blob }) => blob);
   for (const [folder, own] of parts.repositories.group(inGit, ({ path }) => path)) {
-    const byBlob = groupBy(own, ({ blob }) => blob!);
+    const byBlob = Map.groupBy(own, ({ blob }) => blob!);
     await readBlobs(parts.repositories.at(folder, call), [...byBlob.keys()], (blob, bytes) => {
       for (const step of byBlob.get(blob)!) fetched.set(step, work.scratch(bytes));
     });

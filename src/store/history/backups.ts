@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { flush, namesIn, writePrivate } from "../../system/files.ts";
-import { once } from "../../system/memo.ts";
+import { once } from "../../system/once.ts";
 import { sha256 } from "../../system/text.ts";
 import type { StateFolder } from "./state-folder.ts";
 

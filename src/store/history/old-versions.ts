@@ -1,7 +1,6 @@
 import { type EntryName, inFolder } from "../../entry/names.ts";
 import { type Commit, commits, readBlob, readBlobs } from "../../git/history.ts";
 import { type Call, paced } from "../../system/call.ts";
-import { cached } from "../../system/memo.ts";
 import { KIB } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import type { Store } from "../store.ts";
@@ -55,7 +54,7 @@ export async function oldVersions(
     const names = new Map<string, EntryName>();
     for (const { path, after } of history.flatMap(({ files }) => files)) {
       const name = store.files.nameOf(inFolder(folder, path));
-      if (name && after?.mode.startsWith("100") && isWanted(name)) cached(names, after.blob, () => name);
+      if (name && after?.mode.startsWith("100") && isWanted(name)) names.getOrInsertComputed(after.blob, () => name);
     }
     await readBlobs(repository, [...names.keys()], (blob, bytes) =>
       add(names.get(blob)!, bytes, () => readBlob(repository, blob)),

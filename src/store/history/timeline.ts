@@ -3,7 +3,7 @@ import { blobId } from "../../git/commit.ts";
 import { type Commit, commits, log, readBlob } from "../../git/history.ts";
 import { literal, type Repository } from "../../git/repository.ts";
 import type { Call } from "../../system/call.ts";
-import { once } from "../../system/memo.ts";
+import { once } from "../../system/once.ts";
 import { sha256 } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import { MAX_FILE_BYTES } from "../files.ts";

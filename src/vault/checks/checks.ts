@@ -1,8 +1,8 @@
+import type { KeyState } from "../../cipher/gpg/agent.ts";
 import type { EntryName } from "../../entry/names.ts";
 import { hasIdentity } from "../../git/commit.ts";
 import { stateOf } from "../../git/state.ts";
 import { status } from "../../git/status.ts";
-import type { KeyState } from "../../gpg/agent.ts";
 import { type Problem, problemOf } from "../../system/errors.ts";
 import { describeAccess, describeAsking } from "../access.ts";
 import type { Context } from "../context.ts";

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
+import { opensWithoutAsking, type Pinentry } from "../../cipher/gpg/agent.ts";
 import { remotes } from "../../git/remote.ts";
-import { opensWithoutAsking, type Pinentry } from "../../gpg/agent.ts";
 import { toPassError } from "../../system/errors.ts";
 import type { Context } from "../context.ts";
-import type { Gives, StoreInfo } from "../results.ts";
+import type { StoreInfo } from "../results.ts";
 import { CHECKS, runChecks } from "./checks.ts";
 
 const QUICK_CHECKS = CHECKS.filter(({ isQuick }) => isQuick);
@@ -16,7 +16,7 @@ function passVersion(script: string | undefined): string | null {
 }
 
 /** Describes the set-up, however broken it is, without decrypting anything. */
-export async function describeStore(context: Context): Gives<typeof StoreInfo> {
+export async function describeStore(context: Context): Promise<StoreInfo> {
   const { settings, machine, store, agent } = context;
   const warn = (error: unknown): void => context.call.warn(toPassError(error).message);
   const isRepository = store.files.findRoot() !== undefined && store.repositories.holding("") !== undefined;

@@ -1,4 +1,4 @@
-import type { Key } from "../../gpg/keyring.ts";
+import type { Key } from "../../cipher/gpg/keyring.ts";
 import { hasCode, problemOf } from "../../system/errors.ts";
 import { statOf } from "../../system/files.ts";
 import { quote } from "../../system/text.ts";

@@ -1,6 +1,6 @@
-import type { Call } from "../system/call.ts";
-import { PassError, userMust } from "../system/errors.ts";
-import { MIB, quote } from "../system/text.ts";
+import type { Call } from "../../system/call.ts";
+import { PassError, userMust } from "../../system/errors.ts";
+import { MIB, quote } from "../../system/text.ts";
 import type { Agent } from "./agent.ts";
 import type { Decrypter } from "./decrypt.ts";
 import type { Gpg } from "./gpg.ts";

@@ -1,4 +1,4 @@
-import { type Call, uncancellable, untilCancelled } from "../system/call.ts";
+import { type Call, uncancellable, untilCancelled } from "../../system/call.ts";
 import type { Agent, KeyState } from "./agent.ts";
 
 /** How long one answer of the agent serves a call over many entries, or any call while we keep the agent busy. */

@@ -1,12 +1,12 @@
 // From a grant and what the model asked for, to the request that goes out. Nothing that the model wrote is searched for references.
 import { unescape as percentDecode } from "node:querystring";
-import { invalid } from "../system/errors.ts";
-import { fold } from "../system/text.ts";
-import type { Filler } from "./filler.ts";
-import type { HttpGrant, JsonTemplate } from "./grant-schema.ts";
-import type { Outgoing } from "./http.ts";
-import { type HttpRequest, notGranted, SECRET_IN_URL } from "./messages.ts";
-import { ENCODINGS, type Template } from "./references.ts";
+import type { Filler } from "../../references/filler.ts";
+import { ENCODINGS, type Template } from "../../references/references.ts";
+import { invalid } from "../../system/errors.ts";
+import { fold } from "../../system/text.ts";
+import { type HttpRequest, notGranted, SECRET_IN_URL } from "../messages.ts";
+import type { HttpGrant, JsonTemplate } from "../schema.ts";
+import type { Outgoing } from "./client.ts";
 
 const ALWAYS_ALLOWED = ["accept", "content-type", "if-match", "if-none-match"];
 

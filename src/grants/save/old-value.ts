@@ -1,10 +1,10 @@
 // What an entry holds before a grant's own `save` replaces it.
-import type { Part } from "../entry/parts.ts";
-import { mayBePassword } from "../mask/pieces.ts";
-import { hasCode, misconfigured } from "../system/errors.ts";
-import { quote } from "../system/text.ts";
-import type { Slot } from "../vault/slots.ts";
-import type { Reach } from "../vault/vault.ts";
+import type { Part } from "../../entry/parts.ts";
+import { mayBePassword } from "../../mask/pieces.ts";
+import { hasCode, misconfigured } from "../../system/errors.ts";
+import { quote } from "../../system/text.ts";
+import type { Slot } from "../../vault/slots.ts";
+import type { Operations } from "../../vault/vault.ts";
 
 /** Line 1 of a key file, of JSON, of a kubeconfig or of an INI file. */
 const OPENS_DOCUMENT = /^(-----BEGIN |[{[]$|apiVersion: |\[[\w .-]+\]$)/;
@@ -18,7 +18,7 @@ export interface Former {
   also: string;
 }
 
-export async function readFormer(vault: Reach<"uses">, { name, entry }: Slot, part: Part): Promise<Former> {
+export async function readFormer(vault: Operations<"uses">, { name, entry }: Slot, part: Part): Promise<Former> {
   if (entry.lineCount === 0) return { value: "", also: "" };
   const opened = (await vault.openForUse([name], [])).get(name)!;
   const value = opened(part).trim();

@@ -1,23 +1,23 @@
 // Stores what a destination hands out, without showing it.
 
-import type { Edit } from "../entry/edit.ts";
-import { spellingsOfSeed } from "../entry/otp.ts";
-import type { Part } from "../entry/parts.ts";
-import { meansSeed } from "../entry/seed.ts";
-import { type Label, MASK } from "../mask/masker.ts";
-import { piecesOf } from "../mask/pieces.ts";
-import type { Secrets } from "../mask/secrets.ts";
-import type { Call } from "../system/call.ts";
-import { invalid, misconfigured, toPassError } from "../system/errors.ts";
-import { matchesWhole } from "../system/patterns.ts";
-import { isText } from "../system/text.ts";
-import type { Slot, SlotRequest } from "../vault/slots.ts";
-import type { Reach } from "../vault/vault.ts";
-import type { Capture } from "./capture.ts";
-import { type Former, readFormer, USE_BODY } from "./former.ts";
+import type { Edit } from "../../entry/edit.ts";
+import { spellingsOfSeed } from "../../entry/otp.ts";
+import type { Part } from "../../entry/parts.ts";
+import { meansSeed } from "../../entry/seed.ts";
+import { type Label, MASK } from "../../mask/masker.ts";
+import { piecesOf } from "../../mask/pieces.ts";
+import type { Secrets } from "../../mask/secrets.ts";
+import type { Reference } from "../../references/references.ts";
+import type { Call } from "../../system/call.ts";
+import { invalid, misconfigured, toPassError } from "../../system/errors.ts";
+import { matchesWhole } from "../../system/patterns.ts";
+import { isText } from "../../system/text.ts";
+import type { Slot, SlotRequest } from "../../vault/slots.ts";
+import type { Operations } from "../../vault/vault.ts";
+import type { Capture } from "../capture.ts";
+import { type Former, readFormer, USE_BODY } from "./old-value.ts";
 import { looksLikeKey } from "./placeholders.ts";
 import { type Found, onlyValueAt, pointedAt } from "./pointer.ts";
-import type { Reference } from "./references.ts";
 
 const SAVED = "[saved]";
 /** No key holds these, but a progress line or a coloured one does. */
@@ -43,7 +43,7 @@ function fieldOf(part: Part): string | undefined {
 
 /** The slot for a part of an entry. Only a grant's own order may replace a value. */
 export function openPart(
-  vault: Reach<"uses">,
+  vault: Operations<"uses">,
   { name, part }: Reference,
   source: SlotRequest["source"],
 ): Promise<Slot> {
@@ -101,7 +101,7 @@ export class Saving {
 
   /** The value that is to be replaced is added to `secrets`, since the answer may repeat it. */
   static async open(
-    vault: Reach<"uses">,
+    vault: Operations<"uses">,
     order: SaveOrder,
     source: SlotRequest["source"],
     secrets: Secrets,

@@ -1,8 +1,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { type Call, inQueue, untilCancelled } from "../system/call.ts";
-import { hasCode, PassError } from "../system/errors.ts";
-import { cached } from "../system/memo.ts";
-import { sha256 } from "../system/text.ts";
+import { type Call, inQueue, untilCancelled } from "../../system/call.ts";
+import { hasCode, PassError } from "../../system/errors.ts";
+import { sha256 } from "../../system/text.ts";
 import type { Agent, KeyState } from "./agent.ts";
 import type { Cache } from "./cache.ts";
 import type { Gpg } from "./gpg.ts";
@@ -77,7 +76,7 @@ export class Decrypter {
     if (state === "locked" && how.neverWaits) throw new PassError("agent_unavailable", "The key is locked.");
     if (state === "unprotected" || (state !== "unlocked" && how.passphrase !== undefined)) return work();
     return inQueue(
-      cached(this.queues, state, () => pLimit(1)),
+      this.queues.getOrInsertComputed(state, () => pLimit(1)),
       call,
       this.sharingRefusal(state, work),
     );

@@ -3,12 +3,12 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { pipeline, Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
-import { type Label, MASK } from "../mask/masker.ts";
-import { isOrdinaryCookie } from "../mask/ordinary.ts";
-import { type Secrets } from "../mask/secrets.ts";
-import type { Call } from "../system/call.ts";
-import { errno, invalid, PassError } from "../system/errors.ts";
-import { type Capture, MAX_KEPT_BYTES } from "./capture.ts";
+import { type Label, MASK } from "../../mask/masker.ts";
+import { isOrdinaryCookie } from "../../mask/ordinary.ts";
+import { type Secrets } from "../../mask/secrets.ts";
+import type { Call } from "../../system/call.ts";
+import { errno, invalid, PassError } from "../../system/errors.ts";
+import { type Capture, MAX_KEPT_BYTES } from "../capture.ts";
 
 export interface Outgoing {
   url: URL;

@@ -1,20 +1,20 @@
 // The client-credentials and refresh flows of OAuth 2. Each is one POST, which must keep the same rules as any other.
 import pLimit from "p-limit";
 import * as z from "zod";
-import type { Part } from "../entry/parts.ts";
-import type { Secrets } from "../mask/secrets.ts";
-import { type Call, inQueue, newRecord, uncancellable } from "../system/call.ts";
-import { PassError, toPassError } from "../system/errors.ts";
-import type { Slot } from "../vault/slots.ts";
-import type { Vault } from "../vault/vault.ts";
-import { Capture } from "./capture.ts";
-import type { Filler } from "./filler.ts";
-import type { OAuth } from "./grant-schema.ts";
-import type { HttpClient, Outgoing, Route } from "./http.ts";
-import { isNoValue, isPlaceholder } from "./placeholders.ts";
-import { ENCODINGS } from "./references.ts";
+import type { Part } from "../../entry/parts.ts";
+import type { Secrets } from "../../mask/secrets.ts";
+import type { Filler } from "../../references/filler.ts";
+import { ENCODINGS } from "../../references/references.ts";
+import { type Call, inQueue, newRecord, uncancellable } from "../../system/call.ts";
+import { PassError, toPassError } from "../../system/errors.ts";
+import type { Slot } from "../../vault/slots.ts";
+import type { Vault } from "../../vault/vault.ts";
+import { Capture } from "../capture.ts";
+import { isNoValue, isPlaceholder } from "../save/placeholders.ts";
+import { editFor, openPart } from "../save/saving.ts";
+import type { OAuth } from "../schema.ts";
+import type { HttpClient, Outgoing, Route } from "./client.ts";
 import { basicAuthorization } from "./request.ts";
-import { editFor, openPart } from "./saving.ts";
 
 const Answer = z.object({
   access_token: z.string().optional(),
@@ -85,7 +85,7 @@ export class Tokens {
       // Saving it is a change of its own, beside any other that the call makes.
       const record = { ...newRecord(means.call.record.client, "refresh_token"), name: reference.name };
       return this.vault.audit.around(record, async () => {
-        const slot = await openPart(this.vault.reach("uses", { ...means.call, record }), reference, "grant");
+        const slot = await openPart(this.vault.operations("uses", { ...means.call, record }), reference, "grant");
         const answer = await this.fetch({ ...means, call: uncancellable(means.call) });
         await this.saveRefreshToken(answer, slot, reference.part, means.call);
         return answer.access();

@@ -1,4 +1,4 @@
-import { CommandRequest, CommandResult, HttpRequest, HttpResponse } from "../../handoff/messages.ts";
+import { CommandRequest, CommandResult, HttpRequest, HttpResponse } from "../../grants/messages.ts";
 import { Asked } from "../../vault/results.ts";
 import { entryName, fieldName, off, tool } from "../tool.ts";
 

@@ -1,6 +1,5 @@
-import type { Call, CallRecord } from "../system/call.ts";
-import { PassError } from "../system/errors.ts";
-import { cached } from "../system/memo.ts";
+import type { Call, CallRecord } from "../../system/call.ts";
+import { PassError } from "../../system/errors.ts";
 import type { Gpg } from "./gpg.ts";
 import { HIDDEN, recipientKeyIds } from "./packets.ts";
 
@@ -70,7 +69,7 @@ export class Keyring {
 
   /** gpg is asked once for each call. */
   secretKeys(call: Call): Promise<Key[]> {
-    return cached(this.secretKeysByCall, call.record, () => this.list(["--list-secret-keys"], call));
+    return this.secretKeysByCall.getOrInsertComputed(call.record, () => this.list(["--list-secret-keys"], call));
   }
 
   /** For after the agent has died, when the listing may lack keys. */

@@ -1,27 +1,27 @@
 import pLimit from "p-limit";
-import { type Label } from "../mask/masker.ts";
-import { Secrets } from "../mask/secrets.ts";
-import { type Call, inQueue, uncancellable } from "../system/call.ts";
-import type { Programs } from "../system/programs.ts";
-import { shellWord } from "../system/text.ts";
-import type { Vault } from "../vault/vault.ts";
-import { Capture } from "./capture.ts";
-import { checkCommand, runCommand } from "./command.ts";
-import { Filler } from "./filler.ts";
-import type { CommandGrant, HttpGrant } from "./grant-schema.ts";
-import { destinationsOf, referencesOf } from "./grants-file.ts";
-import { asReceived, type Head, HttpClient, maskedHeaders, type Outgoing } from "./http.ts";
+import { type Label } from "../../mask/masker.ts";
+import { Secrets } from "../../mask/secrets.ts";
+import { Filler } from "../../references/filler.ts";
+import { parseReference } from "../../references/references.ts";
+import { type Call, inQueue, uncancellable } from "../../system/call.ts";
+import type { Programs } from "../../system/programs.ts";
+import { shellWord } from "../../system/text.ts";
+import type { Vault } from "../../vault/vault.ts";
+import { Capture } from "../capture.ts";
+import { checkCommand, runCommand } from "../command/command.ts";
+import { destinationsOf, referencesOf } from "../grants-file.ts";
 import {
   type CommandRequest,
   type CommandResult,
   type HttpRequest,
   type HttpResponse,
   notGranted,
-} from "./messages.ts";
+} from "../messages.ts";
+import { Saving } from "../save/saving.ts";
+import type { CommandGrant, HttpGrant } from "../schema.ts";
+import { asReceived, type Head, HttpClient, maskedHeaders, type Outgoing } from "./client.ts";
 import { type Means, Tokens } from "./oauth.ts";
-import { parseReference } from "./references.ts";
 import { prepareRequest } from "./request.ts";
-import { Saving } from "./saving.ts";
 
 type Use = Means & { filler: Filler; saving: Saving | undefined };
 
@@ -67,7 +67,7 @@ export class Sender {
     if (grant.save || request.save) this.vault.gates.check("write");
     if (grant.ask) {
       const names = referencesOf(grant).map(({ name }) => name);
-      await this.vault.reach("uses", call).approveGrant(request.grant, names, [describeTarget(grant)]);
+      await this.vault.operations("uses", call).approveGrant(request.grant, names, [describeTarget(grant)]);
     }
     return grant.save ? this.vault.inTurn("rotate", grant.save.to.name, call, work) : work();
   }
@@ -121,7 +121,7 @@ export class Sender {
     { save }: HttpRequest | CommandRequest,
     call: Call,
   ): Promise<Use> {
-    const vault = this.vault.reach("uses", call);
+    const vault = this.vault.operations("uses", call);
     const references = referencesOf(grant);
     const destinations = destinationsOf(grant);
     const order =

@@ -1,14 +1,14 @@
-import type { Call } from "../system/call.ts";
-import { hasCode, misconfigured } from "../system/errors.ts";
-import { statOf } from "../system/files.ts";
-import { matchesWhole } from "../system/patterns.ts";
-import type { Programs } from "../system/programs.ts";
-import { quote } from "../system/text.ts";
-import { Capture } from "./capture.ts";
-import type { Filler } from "./filler.ts";
-import { type CommandGrant, PLACEHOLDER } from "./grant-schema.ts";
-import { type CommandResult, notGranted } from "./messages.ts";
-import type { Saving } from "./saving.ts";
+import type { Filler } from "../../references/filler.ts";
+import type { Call } from "../../system/call.ts";
+import { hasCode, misconfigured } from "../../system/errors.ts";
+import { statOf } from "../../system/files.ts";
+import { matchesWhole } from "../../system/patterns.ts";
+import type { Programs } from "../../system/programs.ts";
+import { quote } from "../../system/text.ts";
+import { Capture } from "../capture.ts";
+import { type CommandResult, notGranted } from "../messages.ts";
+import type { Saving } from "../save/saving.ts";
+import { type CommandGrant, PLACEHOLDER } from "../schema.ts";
 import { withSecretFiles } from "./secret-files.ts";
 
 const MAX_PARAMETER_LENGTH = 4096;

@@ -1,7 +1,7 @@
 // The two ways in which gpg opens a message: with the private key, and with the message's own session key.
-import type { Call } from "../system/call.ts";
-import { PassError, tooLarge } from "../system/errors.ts";
-import { KIB, MIB } from "../system/text.ts";
+import type { Call } from "../../system/call.ts";
+import { PassError, tooLarge } from "../../system/errors.ts";
+import { KIB, MIB } from "../../system/text.ts";
 import { type Agent, opensWithoutAsking } from "./agent.ts";
 import type { Gpg, GpgOutcome } from "./gpg.ts";
 import { HIDDEN, recipientKeyIds } from "./packets.ts";

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { PrivateFolder } from "../system/private-folder.ts";
+import { PrivateFolder } from "../../system/private-folder.ts";
 
 /** Gives `work` a path for each value. The files are gone when it ends. */
 export async function withSecretFiles<T>(

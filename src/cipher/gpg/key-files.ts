@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Call } from "../system/call.ts";
-import { namesIn, writePrivate } from "../system/files.ts";
-import { MIB, sha256 } from "../system/text.ts";
+import type { Call } from "../../system/call.ts";
+import { namesIn, writePrivate } from "../../system/files.ts";
+import { MIB, sha256 } from "../../system/text.ts";
 import type { Agent } from "./agent.ts";
 import type { Cache } from "./cache.ts";
 import type { GpgCipher } from "./cipher.ts";

@@ -1,9 +1,5 @@
 import { isIPv4 } from "node:net";
 import * as z from "zod";
-import { problemOf } from "../system/errors.ts";
-import { wholeMatch } from "../system/patterns.ts";
-import { expandPath, MAX_SECONDS } from "../system/settings.ts";
-import { pointer, SECRET_IN_URL } from "./messages.ts";
 import {
   hasBareReference,
   parseEnvReference,
@@ -12,7 +8,11 @@ import {
   referencesIn,
   SCHEME,
   type Template,
-} from "./references.ts";
+} from "../references/references.ts";
+import { problemOf } from "../system/errors.ts";
+import { wholeMatch } from "../system/patterns.ts";
+import { expandPath, MAX_SECONDS } from "../system/settings.ts";
+import { pointer, SECRET_IN_URL } from "./messages.ts";
 
 export const PLACEHOLDER = /\{\{\s*([A-Za-z_][\w-]*)\s*\}\}/g;
 /** These decide where a request goes and where it ends. */

@@ -1,7 +1,6 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
-import { type Call, uncancellable, untilCancelled } from "../system/call.ts";
-import { cached } from "../system/memo.ts";
-import { KIB, MIB } from "../system/text.ts";
+import { type Call, uncancellable, untilCancelled } from "../../system/call.ts";
+import { KIB, MIB } from "../../system/text.ts";
 import { opensWithoutAsking } from "./agent.ts";
 import type { KeyStates } from "./key-states.ts";
 
@@ -49,7 +48,7 @@ export class Cache {
       // A piece of a string keeps the whole alive, here all that gpg said; a clone does not.
       const sessionKey = structuredClone(key) ?? known?.sessionKey;
       this.kept.set(hash, {
-        subkey: cached(this.subkeys, subkey, () => structuredClone(subkey)),
+        subkey: this.subkeys.getOrInsertComputed(subkey, () => structuredClone(subkey)),
         sessionKey,
         copy: known?.copy,
       });

@@ -1,10 +1,10 @@
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import type * as z from "zod";
+import { type Reference, referencesIn, type Template } from "../references/references.ts";
 import { errno, misconfigured, PassError } from "../system/errors.ts";
 import { isText, MIB, printable, quote, quoteSome } from "../system/text.ts";
-import type { CommandGrant, GrantsFile, HttpGrant, JsonTemplate } from "./grant-schema.ts";
-import { type Reference, referencesIn, type Template } from "./references.ts";
+import type { CommandGrant, GrantsFile, HttpGrant, JsonTemplate } from "./schema.ts";
 
 function refused(cause: string, fix: string): PassError {
   return misconfigured(printable(`PASS_MCP_GRANTS: ${cause}.`), fix);
@@ -80,10 +80,7 @@ export function destinationsOf(grant: HttpGrant | CommandGrant): string[] {
 /** Throws `store_misconfigured`, with the place and the fix, unless the file is safe and right. */
 export async function readGrantsFile(path: string | undefined, home: string): Promise<GrantsFile> {
   if (path === undefined) return { http: {}, command: {} };
-  const [{ parse, TomlError }, { grantsSchema }] = await Promise.all([
-    import("smol-toml"),
-    import("./grant-schema.ts"),
-  ]);
+  const [{ parse, TomlError }, { grantsSchema }] = await Promise.all([import("smol-toml"), import("./schema.ts")]);
   let document: unknown;
   try {
     document = parse(readTrusted(path));

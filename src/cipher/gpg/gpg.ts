@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Call } from "../system/call.ts";
-import { misconfigured, PassError } from "../system/errors.ts";
-import { unlessMissing } from "../system/files.ts";
-import type { Job, Outcome } from "../system/process.ts";
-import { DESKTOP_VARIABLES, type Programs } from "../system/programs.ts";
-import { PERSON_SECONDS, type Settings } from "../system/settings.ts";
+import type { Call } from "../../system/call.ts";
+import { misconfigured, PassError } from "../../system/errors.ts";
+import { unlessMissing } from "../../system/files.ts";
+import type { Job, Outcome } from "../../system/process.ts";
+import { DESKTOP_VARIABLES, type Programs } from "../../system/programs.ts";
+import { PERSON_SECONDS, type Settings } from "../../system/settings.ts";
 
 export interface GpgOutcome extends Outcome {
   /** The keywords of gpg's status lines, in order. Judge by these: the exit status misleads both ways. */

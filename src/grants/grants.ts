@@ -1,10 +1,9 @@
 import type { Call } from "../system/call.ts";
 import { statOf } from "../system/files.ts";
-import { once } from "../system/memo.ts";
+import { once } from "../system/once.ts";
 import { isExecutable, type Programs } from "../system/programs.ts";
 import { quote } from "../system/text.ts";
 import type { Vault } from "../vault/vault.ts";
-import type { GrantsFile } from "./grant-schema.ts";
 import { referencesOf } from "./grants-file.ts";
 import {
   type CommandRequest,
@@ -14,6 +13,7 @@ import {
   type HttpResponse,
   notGranted,
 } from "./messages.ts";
+import type { GrantsFile } from "./schema.ts";
 
 function named<Grant>(all: Record<string, Grant>, name: string): Grant {
   if (!Object.hasOwn(all, name)) throw notGranted("There is no such grant for this tool.");
@@ -22,7 +22,7 @@ function named<Grant>(all: Record<string, Grant>, name: string): Grant {
 
 /** Sends secrets where the user allowed it. All that comes back is masked. */
 export class Grants {
-  private readonly sender = once(async () => new (await import("./sender.ts")).Sender(this.vault, this.programs));
+  private readonly sender = once(async () => new (await import("./http/sender.ts")).Sender(this.vault, this.programs));
 
   constructor(
     private readonly file: GrantsFile,
@@ -78,7 +78,7 @@ export class Grants {
       if (path && !statOf(path)) report(`${subject} needs ${quote(path)}, which does not exist.`, "Correct the path.");
       for (const { name: entry } of referencesOf(grant)) {
         const fix = "Add it with `pass insert`, or correct the reference.";
-        if (!this.vault.reach("inspects").hasEntry(entry))
+        if (!this.vault.operations("inspects").hasEntry(entry))
           report(`${subject} refers to ${quote(entry)}, which is not in the store.`, fix);
       }
     }

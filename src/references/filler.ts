@@ -5,7 +5,7 @@ import { mayBePassword, piecesOf } from "../mask/pieces.ts";
 import { Secrets } from "../mask/secrets.ts";
 import { PassError, tooLarge } from "../system/errors.ts";
 import { fold, KIB, quote } from "../system/text.ts";
-import type { Reach } from "../vault/vault.ts";
+import type { Operations } from "../vault/vault.ts";
 import { parseEnvFile } from "./env-file.ts";
 import { ENCODINGS, type Encoding, type Reference, type Template } from "./references.ts";
 
@@ -20,7 +20,7 @@ export class Filler {
 
   /** Opens each entry once. The audit log has the entries and `destinations` before any is decrypted. */
   static async open(
-    vault: Reach<"uses">,
+    vault: Operations<"uses">,
     references: Reference[],
     destinations: string[],
     secrets = new Secrets(),
