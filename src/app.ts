@@ -1,18 +1,12 @@
 import type { Browser } from "./browser/browser.ts";
-import { Agent } from "./cipher/gpg/agent.ts";
-import { Cache } from "./cipher/gpg/cache.ts";
-import { GpgCipher } from "./cipher/gpg/cipher.ts";
-import { Decrypter } from "./cipher/gpg/decrypt.ts";
-import { Gpg } from "./cipher/gpg/gpg.ts";
-import { KeyFiles } from "./cipher/gpg/key-files.ts";
-import { KeyStates } from "./cipher/gpg/key-states.ts";
-import { Keyring } from "./cipher/gpg/keyring.ts";
+import { buildGpg } from "./cipher/gpg/build.ts";
 import { Strength } from "./entry/strength.ts";
 import { Grants } from "./grants/grants.ts";
 import { readGrantsFile, referencesOf } from "./grants/grants-file.ts";
 import type { GrantsFile } from "./grants/schema.ts";
 import { Policy, type Principal } from "./policy/policy.ts";
 import { Store } from "./store/store.ts";
+import { Stores } from "./store/stores.ts";
 import { machineOf } from "./system/machine.ts";
 import { Programs } from "./system/programs.ts";
 import { type Environment, readSettings, type Settings } from "./system/settings.ts";
@@ -35,14 +29,6 @@ export async function buildParts(
   const settings = readSettings(env);
   const programs = new Programs(settings);
 
-  const gpg = new Gpg(settings, programs);
-  const keyring = new Keyring(gpg);
-  const agent = new Agent(gpg, keyring);
-  const states = new KeyStates(agent);
-  const cache = new Cache(states);
-  const cipher = new GpgCipher(gpg, keyring, agent, new Decrypter(gpg, agent, keyring, states, cache));
-  const keyFiles = new KeyFiles(settings.cacheDir, cipher, agent, cache);
-
   const file = await readGrantsFile(serves === "model" ? settings.grantsFile : undefined, settings.home);
   const granted = [...Object.entries(file.http), ...Object.entries(file.command)].flatMap(([grant, definition]) =>
     [...referencesOf(definition), ...(definition.save ? [definition.save.to] : [])].map((reference) => ({
@@ -54,19 +40,8 @@ export async function buildParts(
   const command = Object.keys(file.command).length > 0;
   const policy = new Policy(settings, programs, { kind: serves, granted, http, command });
 
-  const store = new Store(settings, cipher, programs);
-  return {
-    settings,
-    machine: machineOf(programs),
-    policy,
-    store,
-    keyring,
-    agent,
-    keyFiles,
-    strength: new Strength(),
-    file,
-    programs,
-  };
+  const stores = new Stores(new Store(settings, buildGpg(settings, programs), programs));
+  return { settings, machine: machineOf(programs), policy, stores, strength: new Strength(), file, programs };
 }
 
 /** The one place where settings are read and objects are put together. Throws if a setting is malformed. */

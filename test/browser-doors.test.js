@@ -194,6 +194,22 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       expect(told()).not.toContain("9931");
     });
 
+    test.each([
+      ["a soft hyphen", "Zq7-vex!&shy;Tundra42"],
+      ["a zero-width space, in two elements", "Zq7-vex!&#x200b;<span>Tundra42</span>"],
+      ["an element for each character", Array.from(SECRET, (char) => `<span>${char}</span>`).join("")],
+    ])("a password with %s becomes one mask, in a picture too", async (_, html) => {
+      const pages = { "/": LOGIN, "/echo": `<meta charset=utf-8><p>${html}`, "/mask": "<p>[masked]" };
+      const { visit, ok, look, shoot } = await open(pages);
+      await visit("/");
+      await ok("fill_login", HERE);
+      await visit("/mask");
+      const inkOfMask = darkPixels(await shoot());
+      await visit("/echo");
+      expect(await look()).not.toContain("Tundra");
+      expect(darkPixels(await shoot())).toBe(inkOfMask);
+    });
+
     test("signing in hides the entry's seed and recovery codes, however the page splits them", async () => {
       const groups = SEED.toLowerCase().replace(/.{4}/g, "<div>$&</div>");
       const { visit, ok, look } = await open(

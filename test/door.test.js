@@ -17,8 +17,9 @@ const operation = (run, imports = "") => `${imports}
 import type { Context } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 export async function sample(context: Context): Promise<unknown> {
-  const { store, policy, call } = context;
+  const { stores, policy, call } = context;
   const name = resolveEntry(context, "x");
+  const store = stores.holding(name);
   const file = store.files.entry(name);
   void [policy, call, file];
   return ${run};
@@ -47,7 +48,8 @@ const CARELESS_TOOLS = [
   ["writes with no gate", "'createEntry' does not exist", tool("shows", "String(vault.createEntry)")],
   ["removes behind the write gate", "'removeEntries' does not exist", tool("changes", "String(vault.removeEntries)")],
   ["runs a grant, and says that it only reads", "'run' does not exist", tool("inspects", "String(grants.run)")],
-  ["reaches for the store", "'store' does not exist", tool("shows", "String(vault.store)")],
+  ["reaches for the store", "'stores' does not exist", tool("shows", "String(vault.stores)")],
+  ["imports the app while it runs", BANNED, tool("shows", 'String(await import("../../app.ts"))')],
   ...[
     ["Store", "../../store/store.ts"],
     ["openToShow", "../../vault/read.ts"],
@@ -81,12 +83,17 @@ const CARELESS_OPERATIONS = [
     operation(`store.change(${SHOW}, call, () => null as never)`),
   ],
   ["runs gpg", "'run' does not exist", operation("context.machine.run")],
+  ["decrypts through the keys", "'decrypt' does not exist", operation("store.keys.decrypt")],
+  ["imports gpg while it runs", BANNED, operation('import("../cipher/gpg/gpg.ts")')],
+  ["imports what it has computed", "no-dynamic-require", operation('import(["..", "app.ts"].join("/"))')],
+  ["asserts that a value is there", "no-non-null-assertion", operation("store.files.findRoot()!")],
+  ["nests one choice in another", "no-nested-ternary", operation('name === "a" ? 1 : name === "b" ? 2 : 3')],
   ...[
     ["Permit", "../policy/permits.ts"],
     ["ChangePermit", "../policy/change-permit.ts"],
     ["Ciphertext", "../store/ciphertext.ts"],
     ["decrypt", "../store/decrypt.ts"],
-    ["Gpg", "../gpg/gpg.ts"],
+    ["Gpg", "../cipher/gpg/gpg.ts"],
     ["buildApp", "../app.ts"],
     ["writePrivate", "../system/files.ts"],
     ["writeFileSync", "node:fs"],

@@ -6,9 +6,9 @@ import { ALL_GATES, KEYS, World } from "./support/world.js";
 
 async function opened(git = false) {
   const world = new World({ git, entries: { a: "a\n", "web/b": "b\n" } });
-  const { store, policy } = await buildParts({ ...world.env, ...ALL_GATES }, "model");
+  const { stores, policy } = await buildParts({ ...world.env, ...ALL_GATES }, "model");
   const change = async (plan, call = uncancellable()) =>
-    store.change(policy.permitChange("destructive", call), call, async (draft) => {
+    stores.change(policy.permitChange("destructive", "", call), call, async (draft) => {
       await plan(draft);
       return { message: "Change.", result: {} };
     });
@@ -31,7 +31,8 @@ test("all of a draft happens, in one commit, and leaves nothing else behind", as
   const head = world.git("rev-parse", "HEAD");
   expect(await change(mixed)).toMatchObject({ committed: true });
   expect(contents()).toBe("a a\nk: v\nb b\nnew/deep/c c\n");
-  expect([world.git("rev-parse", "HEAD~"), world.git("status", "--porcelain", "--ignored")]).toEqual([head, ""]);
+  expect(world.git("rev-parse", "HEAD~")).toBe(head);
+  expect(world.git("status", "--porcelain", "--ignored")).toBe("");
   expect(Object.keys(world.files())).not.toContain("web/");
 });
 

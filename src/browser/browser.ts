@@ -87,7 +87,7 @@ export class Browser {
       const result = await this.callServer(name, tool, args, call);
       if (tool.watchesPage) await this.checkNothingAppeared(args);
       this.checkNotGuessing();
-      return forwarding.resultFrom(this.maskedAgain(result));
+      return await forwarding.resultFrom(this.maskedAgain(result));
     });
   }
 

@@ -4,7 +4,7 @@ import type { FormLocation, OpenLogin } from "../vault/sign-in.ts";
 import { domainAt } from "./doors/addresses.ts";
 import type { Frame } from "./frame.ts";
 import { ownOrigin } from "./in-page/elements.ts";
-import { type Survey, survey, type Wanted } from "./in-page/forms.ts";
+import { type FormQuery, type Survey, survey } from "./in-page/forms.ts";
 import type { Job } from "./job.ts";
 import type { CodeFilled, CodeRequest, LoginFilled, LoginRequest } from "./messages.ts";
 import { type Outcome, type Submission, submit } from "./submit.ts";
@@ -18,7 +18,7 @@ const WARNINGS: Record<Exclude<Outcome, "submitted">, string> = {
   unclear: "The page sent something, but perhaps not the form. Look at the page to find out.",
 };
 
-async function findForm({ tab }: Job, wanted: Wanted): Promise<Form> {
+async function findForm({ tab }: Job, wanted: FormQuery): Promise<Form> {
   const findings = await Promise.all(
     (await tab.frames()).map(async (frame) => ({ frame, found: await frame.run(survey, wanted).catch(() => "") })),
   );

@@ -5,9 +5,9 @@ import { Secrets } from "../mask/secrets.ts";
 const SHORTEST_DISTINCTIVE = 12;
 const SHORTEST_PART = 8;
 
-/** Text without the gaps and the letter case by which pages make a key readable. */
+/** Text without the gaps, the invisible characters and the letter case by which pages make a key readable. */
 export function compact(text: string): string {
-  return text.replace(/[\s-]+/g, "").toLowerCase();
+  return text.replace(/[\s\p{Dash}\p{Default_Ignorable_Code_Point}]+/gu, "").toLowerCase();
 }
 
 export function isDistinctive(secret: string): boolean {

@@ -93,6 +93,12 @@ async function pressSubmit({ tab }: Job, frame: Frame): Promise<void> {
   }
 }
 
+/** A strength meter may keep the button disabled until it has its answer. */
+async function waitForStrengthMeter(traffic: Traffic): Promise<void> {
+  const deadline = performance.now() + LATE_READ_MS;
+  while (traffic.isBusy && performance.now() < deadline) await sleep(POLL_MS);
+}
+
 /** Waits until the form has gone out and had its answer, or the page has had time enough to send it. */
 async function settle(traffic: Traffic, evidence: Evidence, { frame, kind }: Submission): Promise<void> {
   const since = performance.now();
@@ -130,12 +136,7 @@ export async function submit(job: Job, submission: Submission): Promise<Outcome>
   try {
     if (!(await frame.run(fill, filling))) throw pageIsGone();
     await sleep(TAKE_IN_MS);
-    // A strength meter may keep the button disabled until it has its answer.
-    for (
-      const since = performance.now();
-      kind === "new password" && traffic.isBusy && performance.now() - since < LATE_READ_MS;
-    )
-      await sleep(POLL_MS);
+    if (kind === "new password") await waitForStrengthMeter(traffic);
     evidence.noteSubmitting();
     if (evidence.outcome !== "submitted") await pressSubmit(job, frame);
     await settle(traffic, evidence, submission);

@@ -19,7 +19,7 @@ export interface Cipher {
   /** Encrypts to every one of the recipients, or throws. */
   encrypt(plaintext: Buffer, recipients: string[], call: Call): Promise<Buffer>;
   /** Gives the whole plaintext, or throws. */
-  decrypt(how: Decryption, call: Call): Promise<Buffer>;
+  decrypt(request: Decryption, call: Call): Promise<Buffer>;
   /** Who can read a message: the sorted IDs of the keys that it names, and whether it hides any. */
   readersOf(message: Buffer): { keyIds: string[]; hidesSome: boolean };
   /** The sorted IDs of the keys that `encrypt` would use for these recipients. */

@@ -10,6 +10,8 @@ export const LONGEST_ESCAPE = 80;
 const COLOUR = String.raw`\x1b(?:\[[\d;:]{0,64}[mK]|\(B)`;
 /** The end of a full line of base64 or hex. No usual encoder breaks its lines sooner than `od`, at column 32. */
 const WRAP = String.raw`\n(?<=[\w+/-]{32}\r?\n)`;
+/** A soft hyphen, a zero-width or direction mark, a word joiner or a BOM, in UTF-8. Pages break long words with them. */
+const INVISIBLE = String.raw`\xc2\xad|\xe2\x80[\x8b-\x8f]|\xe2\x81\xa0|\xef\xbb\xbf`;
 /** Each layer of quoting doubles a backslash, so any number of them counts as one. */
 const BACKSLASHES = String.raw`\\+`;
 
@@ -17,11 +19,15 @@ const ESCAPE = new RegExp(
   [
     // The two halves of a character beyond U+FFFF, as JSON and JavaScript write them.
     String.raw`(?:\\{1,8}|%)u[dD][89abAB]\p{AHex}{2}(?:\\{1,8}|%)u[dD][c-fC-F]\p{AHex}{2}`,
+    // %41 and %u0041.
     String.raw`%(?:\p{AHex}{2}|u\p{AHex}{4})`,
+    // &#65;, &#x41; and &amp;.
     String.raw`&(?:#\d{1,8}|#[xX]\p{AHex}{1,8}|[A-Za-z][A-Za-z\d]{1,31});`,
+    // \x41, \101, \u0041, \U00000041, \u{41} and \n, or a backslash that only quotes the next character.
     String.raw`${BACKSLASHES}(?:x\p{AHex}{2}|[0-3][0-7]{2}|u\p{AHex}{4}|U\p{AHex}{8}|[ux]\{\p{AHex}{1,6}\}|[nrteE])?`,
     COLOUR,
     WRAP,
+    INVISIBLE,
   ].join("|"),
   "gu",
 );
@@ -29,10 +35,20 @@ const ESCAPE = new RegExp(
 /** Shells and CSV quote a quote with more quotes, so none of them counts. Nor does the CR of a line end. */
 const QUOTES = /["'\r]+/g;
 
-/** The beginning of an escape or a colour at the end of a text. More text may complete it. */
+const FIRST_SURROGATE = String.raw`(?:\\+|%)u[dD][89abAB]\w\w`;
+
+/** The beginning of a match of `ESCAPE`, at the end of a text. More text may complete it. */
 const UNFINISHED = new RegExp(
-  String.raw`(?:(?:\\+|%)u[dD][89abAB]\w\w)?(?:\\+(?:[0-3][0-7]?|[xuU]\{?\p{AHex}{0,7})?|%u?\p{AHex}{0,3})$` +
-    String.raw`|(?:\\+|%)u[dD][89abAB]\w\w$|&#?\w{0,32}$|\x1b(?:\[[\d;:]*|\()?$`,
+  [
+    String.raw`(?:${FIRST_SURROGATE})?\\+(?:[0-3][0-7]?|[xuU]\{?\p{AHex}{0,7})?$`,
+    String.raw`(?:${FIRST_SURROGATE})?%u?\p{AHex}{0,3}$`,
+    `${FIRST_SURROGATE}$`,
+    String.raw`&#?\w{0,32}$`,
+    // Of a colour.
+    String.raw`\x1b(?:\[[\d;:]*|\()?$`,
+    // Of an invisible character.
+    String.raw`(?:\xc2|\xe2[\x80\x81]?|\xef\xbb?)$`,
+  ].join("|"),
   "u",
 );
 
@@ -42,17 +58,29 @@ export function toBinary(text: string): string {
   return Buffer.from(text).toString("latin1");
 }
 
-/** The bytes that a match of `ESCAPE` or `QUOTES` stands for. Quotes, colours and lone backslashes stand for none. */
+/** For `u0041`, `U00000041`, `u{41}`, or two such halves of one character. Undefined if there is no such character. */
+function decodeUnicode(code: string): string | undefined {
+  const codePoints = (code.match(/\p{AHex}+/gu) ?? []).map((digits) => Number.parseInt(digits, 16));
+  if (codePoints.some((codePoint) => codePoint > 0x10ffff)) return undefined;
+  return toBinary(String.fromCodePoint(...codePoints));
+}
+
+function byteOf(digits: string, base: 8 | 16): string {
+  return String.fromCharCode(Number.parseInt(digits, base));
+}
+
+/** The bytes that a match of `ESCAPE` or `QUOTES` stands for. */
 function decode(escape: string): string {
   if (escape.startsWith("&")) return toBinary(decodeHTMLStrict(escape));
-  if (!escape.startsWith("%") && !escape.startsWith("\\")) return "";
-  const code = escape.startsWith("%") ? escape.slice(1) : escape.slice(escape.search(/[^\\]|$/));
+  if (escape.startsWith("%u")) return decodeUnicode(escape) ?? escape;
+  if (escape.startsWith("%")) return byteOf(escape.slice(1), 16);
+  // Quotes, colours, line wraps and invisible characters stand for nothing.
+  if (!escape.startsWith("\\")) return "";
+  const code = escape.replace(/^\\+/, "");
   if (code.length <= 1) return CONTROLS[code] ?? "";
-  if (escape.startsWith("%") && code.length === 2) return String.fromCharCode(Number.parseInt(code, 16));
-  if (/^\d/.test(code)) return String.fromCharCode(Number.parseInt(code, 8));
-  const numbers = (code.match(/\p{AHex}+/gu) ?? []).map((digits) => Number.parseInt(digits, 16));
-  if (/^x\w/.test(code)) return String.fromCharCode(...numbers);
-  return numbers.every((number) => number <= 0x10ffff) ? toBinary(String.fromCodePoint(...numbers)) : escape;
+  if (/^\d/.test(code)) return byteOf(code, 8);
+  if (/^x\p{AHex}/u.test(code)) return byteOf(code.slice(1), 16);
+  return decodeUnicode(code) ?? escape;
 }
 
 /** A stretch of a text: from `start` up to, but without, `end`. */

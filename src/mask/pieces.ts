@@ -7,6 +7,11 @@ const QUERY_KEY = /(?:^|[?&;])[\w-]{0,32}(?:secret|token|key|password|sig|signat
 /** The lines that frame a key, and their last word, are the same in every key. */
 const FRAME = /^(-----[A-Z\d ]+|[A-Z]+)-----\s*$/;
 
+/** `key: ` or `key=`, but not the padding at the end of base64. */
+const LEADING_KEY = /^[^:=]*(: |=(?!=|$))/;
+const COMMENT = /\s#.*/;
+const QUOTED = /^(["'])(.*)\1,?\s*$/;
+
 /** Whether line 1 of an entry can be its password, unlike a lone brace. */
 export function mayBePassword(line: string): boolean {
   return /[\p{L}\d]/u.test(line) && !FRAME.test(line);
@@ -14,24 +19,38 @@ export function mayBePassword(line: string): boolean {
 
 /** The value of a `key: value` or `key=value` line, and each word that may be one, as in `password VALUE`. */
 function valuesInLine(line: string): string[] {
-  const rest = line.replace(/^[^:=]*(: |=(?!=|$))/, "");
-  const words = rest.replace(/\s#.*/, "").trim().split(/\s+/);
-  const likely = words.filter(
-    (word, index) => index === words.length - 1 || /\d/.test(word) || /^pass/i.test(words[index - 1] ?? ""),
-  );
-  return [rest, words.join(" "), ...likely].map((each) => each.replace(/^(["'])(.*)\1,?\s*$/, "$2"));
+  const value = line.replace(LEADING_KEY, "");
+  const words = value.replace(COMMENT, "").trim().split(/\s+/);
+  const likelyWords = words.filter((word, index) => {
+    const followsPasswordLabel = words[index - 1]?.toLowerCase().startsWith("pass");
+    return index === words.length - 1 || /\d/.test(word) || followsPasswordLabel;
+  });
+  return [value, words.join(" "), ...likelyWords].map((each) => each.replace(QUOTED, "$2"));
+}
+
+function secretsInUrls(value: string): string[] {
+  const matches = [URL_PASSWORD, QUERY_KEY].flatMap((pattern) => [...value.matchAll(pattern)]);
+  return matches.flatMap(([, encoded = ""]) => [encoded, percentDecode(encoded)]);
+}
+
+/** Each line of each string or number of a JSON document. Undefined if the value is none. */
+function valuesInJson(value: string): string[] | undefined {
+  const values: string[] = [];
+  try {
+    JSON.parse(value, (_key, parsed: object | string, context?: { source?: string }) => {
+      // Parsing rounds a long number, so its own digits are taken too.
+      if (typeof parsed === "number") values.push(context?.source ?? "");
+      if (typeof parsed !== "object") values.push(String(parsed));
+    });
+  } catch {
+    return undefined;
+  }
+  return values.flatMap((each) => each.split("\n"));
 }
 
 /** A string of a JSON document, a line, a field, or the password or a key in a URL. */
 export function piecesOf(value: string): string[] {
-  const inUrls = [URL_PASSWORD, QUERY_KEY].flatMap((pattern) => [...value.matchAll(pattern)]);
-  const pieces = inUrls.map(([, encoded]) => [encoded!, percentDecode(encoded!)]);
-  try {
-    JSON.parse(value, (_, each: object | string) => typeof each === "object" || pieces.push(String(each).split("\n")));
-    // Parsing rounds a number as long as these.
-    pieces.push(value.match(/\d{16,}/g) ?? []);
-  } catch {
-    if (value.includes("\n")) pieces.push(value.split("\n").flatMap(valuesInLine));
-  }
-  return pieces.flat().filter((piece) => piece.trim().length >= SHORTEST_PIECE && !FRAME.test(piece));
+  const lines = value.includes("\n") ? value.split("\n") : [];
+  const pieces = [...secretsInUrls(value), ...(valuesInJson(value) ?? lines.flatMap(valuesInLine))];
+  return pieces.filter((piece) => piece.trim().length >= SHORTEST_PIECE && !FRAME.test(piece));
 }

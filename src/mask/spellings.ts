@@ -3,9 +3,13 @@ import { layersOf, toBinary } from "./escapes.ts";
 
 const SHORTEST_ENCODED = 4;
 
-/** UTF-8, and the same with each character up to U+00FF as one byte, as Latin-1 and `\xe9` have it. */
 function encodingsOf(value: string): string[] {
-  return [toBinary(value), value.replace(/[^\0-\xff]+/g, toBinary)];
+  const utf8 = toBinary(value);
+  // Each character up to U+00FF as one byte, as Latin-1 and `\xe9` have it.
+  const latin1 = value.replace(/[^\0-\xff]+/g, toBinary);
+  // What a program prints that has taken the UTF-8 for Latin-1 or Windows-1252: "Ã©" for "é".
+  const misread = [utf8, new TextDecoder("windows-1252").decode(Buffer.from(value))].map(toBinary);
+  return [...new Set([utf8, latin1, ...misread])];
 }
 
 /**

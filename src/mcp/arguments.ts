@@ -24,26 +24,31 @@ function checkText(key: string, value: unknown): void {
 }
 
 /** The messages name only our own keys: an unknown key, like any value, may be a secret in the wrong place. */
-function explain(tool: Tool, issue: z.core.$ZodIssue): PassError {
+function explain(tool: Tool, { issues: [issue] }: z.ZodError): PassError {
   const known = Object.keys(tool.input).join(", ") || "none";
-  if (issue.code === "unrecognized_keys")
+  if (!issue || issue.code === "unrecognized_keys")
     return invalid("There is an unknown argument.", `${tool.name} takes: ${known}.`);
   const subject = `${issue.path.length > 1 ? "An item of " : ""}\`${String(issue.path[0])}\``;
   return invalid(`${subject} is missing or wrong (${issue.message}).`, `Correct it.`);
 }
 
+/** Some clients must fill in every argument, and send null or "" for one that they mean to leave out. */
+function isLeftOut(tool: Tool, key: string, value: unknown): boolean {
+  const schema = Object.hasOwn(tool.input, key) ? tool.input[key] : undefined;
+  if (!schema) return false;
+  const isOptional = z.safeParse(schema, undefined).success;
+  return value === null || (value === "" && isOptional);
+}
+
 export function parseArguments(tool: Tool, given: Arguments): Arguments {
-  // Some clients must fill in every argument, and send null or "" for one that they mean to leave out.
-  const isAbsent = (key: string, value: unknown): boolean =>
-    Object.hasOwn(tool.input, key) &&
-    (value === null || (value === "" && z.safeParse(tool.input[key]!, undefined).success));
-  const present = Object.entries(given).filter(([key, value]) => !isAbsent(key, value));
+  const present = Object.entries(given).filter(([key, value]) => !isLeftOut(tool, key, value));
   const parsed = tool.schema.safeParse(Object.fromEntries(present), { jitless: true });
-  if (!parsed.success) throw explain(tool, parsed.error.issues[0]!);
+  if (!parsed.success) throw explain(tool, parsed.error);
   for (const [key, value] of present) {
     // zod drops this key without a word, and the call would report what it did not do.
-    if (typeof value === "object" && Object.hasOwn(value!, "__proto__"))
+    if (value instanceof Object && Object.hasOwn(value, "__proto__")) {
       throw invalid(`\`${key}\` cannot have the key __proto__.`);
+    }
     checkText(key, value);
   }
   return parsed.data;

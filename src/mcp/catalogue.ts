@@ -5,12 +5,12 @@ import { EFFECTS, holdsSecret, type Tool, texts, yesNo } from "./tool.ts";
 import { browseTools } from "./tools/browse.ts";
 import { browserTools } from "./tools/browser.ts";
 import { gitTools } from "./tools/git.ts";
-import { handoffTools } from "./tools/grants.ts";
+import { grantTools } from "./tools/grants.ts";
 import { organiseTools } from "./tools/organise.ts";
 import { readTools } from "./tools/read.ts";
 import { writeTools } from "./tools/write.ts";
 
-export const TOOLS = [browseTools, readTools, writeTools, organiseTools, gitTools, handoffTools, browserTools].flat();
+export const TOOLS = [browseTools, readTools, writeTools, organiseTools, gitTools, grantTools, browserTools].flat();
 
 /** Also one whose gate is closed, so that a call of it gets the right error. */
 export function toolNamed({ browser }: App, name: string): Tool | undefined {

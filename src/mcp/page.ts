@@ -14,10 +14,16 @@ export const PageFacts = z.object({ count: z.number(), total: z.number(), next_o
 type Paging = z.infer<typeof Paging>;
 type PageFacts = z.infer<typeof PageFacts>;
 
-/** At least one. */
+/** The first items that fit in so many characters of JSON, and at least one. */
 function fitting<T>(items: T[], characters: number): T[] {
+  const page: T[] = [];
   let size = 0;
-  return items.filter((item, index) => (size += JSON.stringify(item).length + 1) <= characters || index === 0);
+  for (const item of items) {
+    size += JSON.stringify(item).length + 1;
+    if (size > characters && page.length > 0) break;
+    page.push(item);
+  }
+  return page;
 }
 
 /** How many items to gather for a page, and the longest that a line in it can be even if every character is escaped. */

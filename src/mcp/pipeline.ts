@@ -4,28 +4,29 @@ import { isValidName } from "../entry/names.ts";
 import { type Call, type CallRecord, newRecord } from "../system/call.ts";
 import { type PassError, tooLarge, toPassError } from "../system/errors.ts";
 import { MIB } from "../system/text.ts";
+import { OUTCOME_KEYS, type Outcome } from "../vault/results.ts";
 import { type Arguments, parseArguments } from "./arguments.ts";
-import { EFFECTS, holdsSecret, SECRET_KEYS, type Tool } from "./tool.ts";
+import { EFFECTS, type Effect, holdsSecret, SECRET_KEYS, type Tool } from "./tool.ts";
 
 export type Request = Omit<Call, "warn" | "record"> & { client?: string | undefined };
 type Result = Record<string, unknown>;
 
 /** Clients close the connection on a message of 10 MiB. */
 const MAX_MESSAGE_BYTES = 9.9 * MIB;
-const OUTCOMES = "ok count total checked reencrypted committed simulated status exit_code reason revision undone".split(
-  " ",
-);
 
 function asName(value: unknown): string | undefined {
   return typeof value === "string" && isValidName(value.replace(/\/$/, "")) ? value : undefined;
 }
 
-/** Picks by key, so that a value, a body, a query or a pattern cannot slip in. */
-function recordOf({ grants }: App, tool: Tool, args: Arguments): Partial<CallRecord> {
-  const keysOf = (value: unknown): string[] =>
-    value instanceof Object && !Array.isArray(value) ? Object.keys(value) : [];
+function keysOf(value: unknown): string[] {
+  return value instanceof Object && !Array.isArray(value) ? Object.keys(value) : [];
+}
+
+/** What the audit log gets of a call's arguments. It picks by key, so that no value, body, query or pattern slips in. */
+function recordOf({ grants }: App, tool: Tool, given: Arguments): Partial<CallRecord> {
+  const args = Object.fromEntries(Object.entries(given).filter(([key]) => Object.hasOwn(tool.input, key)));
   const named = [args.field, keysOf(args.set), keysOf(args.fields), args.unset].flat();
-  const fields = named.filter((key) => typeof key === "string" && key.length <= 64);
+  const fields = named.filter((key) => typeof key === "string").filter((key) => key.length <= 64);
   return {
     action: tool.name,
     name: asName(args.name ?? args.src ?? args.target ?? args.subfolder) ?? null,
@@ -35,9 +36,25 @@ function recordOf({ grants }: App, tool: Tool, args: Arguments): Partial<CallRec
   };
 }
 
-function outcomeOf(result: Result): Result {
-  const names = Object.entries({ name: result.name, dst: result.dst }).filter(([, name]) => asName(name));
-  return Object.fromEntries([...names, ...OUTCOMES.filter((key) => key in result).map((key) => [key, result[key]])]);
+/** What the audit log gets of a result. */
+function outcomeOf(result: Result): Outcome {
+  const nameKeys = ["name", "dst"].filter((key) => asName(result[key]) !== undefined);
+  const keys = [...nameKeys, ...OUTCOME_KEYS.filter((key) => key in result)];
+  return Object.fromEntries(keys.map((key) => [key, result[key]]));
+}
+
+/** The only object that a tool with this effect is given. `tool()` has checked its `run` against that type. */
+function capabilitiesFor({ vault, grants, browser }: App, effect: Effect, call: Call): unknown {
+  switch (effect) {
+    case "requests":
+    case "runs":
+      return grants;
+    case "fills":
+    case "saves":
+      return browser;
+    default:
+      return vault.operations(effect, call);
+  }
 }
 
 function success(result: Result, isSensitive: boolean, warnings: string[]): CallToolResult {
@@ -45,7 +62,8 @@ function success(result: Result, isSensitive: boolean, warnings: string[]): Call
   if (isSensitive) content.sensitive = true;
   if (warnings.length > 0) content.warnings = [...new Set([result.warnings ?? [], warnings].flat())];
   const text = JSON.stringify(content);
-  if (text.length > MIB / 4 && Buffer.byteLength(text) + Buffer.byteLength(JSON.stringify(text)) > MAX_MESSAGE_BYTES) {
+  // The message holds the result twice: as structured content, and as a JSON string.
+  if (Buffer.byteLength(text) + Buffer.byteLength(JSON.stringify(text)) > MAX_MESSAGE_BYTES) {
     throw tooLarge("The result does not fit in one message.", "Ask for less, such as one line or a smaller page.");
   }
   return { content: [{ type: "text", text }], structuredContent: content };
@@ -96,10 +114,9 @@ export async function callTool(
   { client = "an unnamed client", ...request }: Request,
 ): Promise<CallToolResult> {
   const warnings: string[] = [];
-  const known = Object.fromEntries(Object.entries(given).filter(([key]) => Object.hasOwn(tool.input, key)));
-  const record = { ...newRecord(client.slice(0, 100)), ...recordOf(app, tool, known) };
+  const record = { ...newRecord(client.slice(0, 100)), ...recordOf(app, tool, given) };
   const call: Call = { ...request, record, warn: (message) => void warnings.push(message) };
-  const { vault, grants, browser } = app;
+  const { vault, grants } = app;
   const { effect } = tool;
   const { gate } = EFFECTS[effect];
   let result: Result;
@@ -108,22 +125,14 @@ export async function callTool(
     call.signal.throwIfAborted();
     if (gate) vault.gates.check(gate);
     const args = parseArguments(tool, given);
-    const reach =
-      effect === "requests" || effect === "runs"
-        ? grants
-        : effect === "fills" || effect === "saves"
-          ? browser
-          : vault.operations(effect, call);
-    result = await tool.run(args, reach as never, { grants, call });
-    // Names with no destination are those of entries that were opened for showing.
-    answer = success(result, holdsSecret(tool, result) || Boolean(record.names && !record.to), warnings);
+    result = await tool.run(args, capabilitiesFor(app, effect, call) as never, { grants, call });
+    const wasEntryShown = record.names !== undefined && record.to === undefined;
+    answer = success(result, holdsSecret(tool, result) || wasEntryShown, warnings);
   } catch (thrown) {
     const error = toPassError(call.signal.aborted ? call.signal.reason : thrown);
     // A malformed field name may be a secret in the wrong place.
-    vault.audit.endInFailure(
-      { ...record, ...(error.code === "invalid_argument" && { fields: undefined }) },
-      error.code,
-    );
+    if (error.code === "invalid_argument") record.fields = undefined;
+    vault.audit.endInFailure(record, error.code);
     return failure(error);
   }
   try {
@@ -133,7 +142,7 @@ export async function callTool(
     // No secret leaves without its line, yet what has happened is never reported as a failure.
     const error = toPassError(thrown);
     if (effect === "shows" || result.simulated) return failure(error);
-    const withheld = Object.entries(result).filter(([key]) => !SECRET_KEYS.includes(key));
-    return success(Object.fromEntries(withheld), false, [...warnings, error.message]);
+    const harmless = Object.entries(result).filter(([key]) => !SECRET_KEYS.includes(key));
+    return success(Object.fromEntries(harmless), false, [...warnings, error.message]);
   }
 }

@@ -58,12 +58,12 @@ class RunningCall {
 
   /** The protocol wants progress to rise, so a step back is not reported. */
   private report(step: { progress: number; total?: number }): void {
-    const progressToken = this.current?.mcpReq._meta?.progressToken;
+    if (!this.current) return;
+    const { mcpReq } = this.current;
+    const progressToken = mcpReq._meta?.progressToken;
     if (progressToken === undefined || step.progress <= this.reported.progress) return;
     this.reported = { progress: step.progress, at: step.total ? Date.now() : 0 };
-    this.current!.mcpReq.notify({ method: "notifications/progress", params: { progressToken, ...step } }).catch(
-      () => {},
-    );
+    mcpReq.notify({ method: "notifications/progress", params: { progressToken, ...step } }).catch(() => {});
   }
 }
 

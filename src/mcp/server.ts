@@ -1,4 +1,3 @@
-import { setFlagsFromString } from "node:v8";
 import { McpServer, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
@@ -53,9 +52,6 @@ function createServer(app: App, requests: Requests, admission: Admission): McpSe
 
 /** A signal ends the server as the end of stdin does: calls are cancelled, and the process exits once they are over. */
 export function serve(app: App): void {
-  // Left alone, V8 lets a long search double the heap with garbage, and every child is forked from that. Not with
-  // a browser, whose large messages a small heap would slow down.
-  if (!app.browser) setImmediate(() => setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=20"));
   const requests = new Requests();
   const admission = new Admission();
   const handle = serveStdio(() => createServer(app, requests, admission), { transport: stdioTransport() });

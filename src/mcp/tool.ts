@@ -30,19 +30,22 @@ export const EFFECTS = {
 
 export type Effect = keyof typeof EFFECTS;
 
-/** The keys under which a change gives a secret back. All that a tool which shows gives is one. */
+/** The keys of a result that hold a secret. If a tool's effect is `shows`, its whole result counts as one. */
 export const SECRET_KEYS = ["value", "before", "after"];
 
 export function holdsSecret({ effect }: Tool, result: object): boolean {
   return effect === "shows" || SECRET_KEYS.some((key) => key in result);
 }
 
+type CapabilitiesByEffect = { [E in VaultEffect]: Operations<E> } & {
+  requests: Pick<Grants, "request">;
+  runs: Pick<Grants, "run">;
+  fills: Pick<Browser, "fillLogin" | "fillCode">;
+  saves: Pick<Browser, "saveFromPage">;
+};
+
 /** All that a tool with this effect gets. */
-type Means<E extends Effect> = E extends VaultEffect
-  ? Operations<E>
-  : E extends "fills" | "saves"
-    ? Pick<Browser, E extends "fills" ? "fillLogin" | "fillCode" : "saveFromPage">
-    : Pick<Grants, E extends "runs" ? "run" : "request">;
+type Capabilities<E extends Effect> = CapabilitiesByEffect[E];
 
 interface Extras {
   grants: Pick<Grants, "describe">;
@@ -56,7 +59,11 @@ interface Declaration<E extends Effect, Input extends z.ZodRawShape, Output exte
   effect: E;
   input: Input;
   output: Output;
-  run(args: z.output<z.ZodObject<Input>>, vault: Means<E>, extras: Extras): Promise<z.output<z.ZodObject<Output>>>;
+  run(
+    args: z.output<z.ZodObject<Input>>,
+    vault: Capabilities<E>,
+    extras: Extras,
+  ): Promise<z.output<z.ZodObject<Output>>>;
 }
 
 export type Tool = Declaration<Effect, z.ZodRawShape, z.ZodRawShape> & { schema: z.ZodObject };

@@ -11,12 +11,14 @@ const MAX_REQUEST_BYTES = 9 * MIB;
 
 const ID = String.raw`"id"\s*:\s*(-?\d+|"[^"\\]*")`;
 
+const ID_BEFORE_PARAMS = new RegExp(String.raw`^[^{]*\{[^{]*?${ID}`);
+const ID_AFTER_PARAMS = new RegExp(String.raw`${ID}[^{}]*\}\s*$`);
+
 /** The answer to a request of which only both ends were kept. Clients write its own keys before or after its parameters. */
 function refusal(ends: Buffer): object {
   const start = ends.toString("utf8", 0, EDGE_BYTES);
   const end = ends.toString("utf8", EDGE_BYTES);
-  const [, id = "null"] =
-    new RegExp(`^[^{]*\\{[^{]*?${ID}`).exec(start) ?? new RegExp(`${ID}[^{}]*\\}\\s*$`).exec(end) ?? [];
+  const id = ID_BEFORE_PARAMS.exec(start)?.[1] ?? ID_AFTER_PARAMS.exec(end)?.[1] ?? "null";
   const error = tooLarge("The request is larger than 9 MiB.", "Send less.");
   const isCall = /"method"\s*:\s*"tools\/call"/.test(start + end);
   const answer = isCall

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
-import { namesIn, unlessMissing, writePrivate } from "../system/files.ts";
+import { folderOf } from "../entry/names.ts";
+import { namesIn, unlessMissing, upFrom, writePrivate } from "../system/files.ts";
 import { GlobList, globFor } from "../system/globs.ts";
 import type { Settings } from "../system/settings.ts";
 import { shellWord } from "../system/text.ts";
@@ -70,12 +71,13 @@ export class Allowances {
   /** The command that allows these entries for this very server. */
   commandFor(names: string[]): string {
     const { storeDir, home, env } = this.settings;
-    const store = storeDir === join(home, ".password-store") ? [] : [`PASSWORD_STORE_DIR=${shellWord(storeDir)}`];
-    const state = env.XDG_STATE_HOME ? [`XDG_STATE_HOME=${shellWord(env.XDG_STATE_HOME)}`] : [];
+    const words: string[] = [];
+    if (storeDir !== join(home, ".password-store")) words.push(`PASSWORD_STORE_DIR=${shellWord(storeDir)}`);
+    if (env.XDG_STATE_HOME) words.push(`XDG_STATE_HOME=${shellWord(env.XDG_STATE_HOME)}`);
+    words.push("unix-pass-mcp allow");
     const glob = names.length <= 3 ? names.map(globFor).join() : `${globFor(commonFolder(names))}*`;
-    return [...store, ...state, "unix-pass-mcp allow", ...(glob.startsWith("-") ? ["--"] : []), shellWord(glob)].join(
-      " ",
-    );
+    if (glob.startsWith("-")) words.push("--");
+    return [...words, shellWord(glob)].join(" ");
   }
 
   private read(file: string): Allowance | undefined {
@@ -101,9 +103,7 @@ export class Allowances {
 
 /** With its final slash; empty if the names share no folder. */
 function commonFolder(names: string[]): string {
-  let folder = names[0]!;
-  while (folder !== "" && !(folder.endsWith("/") && names.every((name) => name.startsWith(folder)))) {
-    folder = folder.replace(/[^/]*\/?$/, "");
-  }
-  return folder;
+  const folders = upFrom(folderOf(names[0] ?? ""));
+  const shared = folders.find((folder) => names.every((name) => name.startsWith(`${folder}/`)));
+  return shared === undefined ? "" : `${shared}/`;
 }

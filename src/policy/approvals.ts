@@ -1,19 +1,20 @@
 import type { Call } from "../system/call.ts";
 import type { Answer } from "../system/dialog.ts";
 import { type Allowances, isCurrent } from "./allowances.ts";
-import type { Person } from "./person.ts";
+import type { Person, Question } from "./person.ts";
 import {
   type ApprovalItem,
   DISCLOSURES,
   type Disclosure,
   type LoginTarget,
   questionFor,
+  summaryOf,
   withPass,
 } from "./questions.ts";
 
 const TEN_MINUTES_MS = 10 * 60_000;
 /** A sign-in can take several calls, as when the first code runs out. */
-const SIGN_IN = { ms: 2 * 60_000, sights: ["login", "password", "code"] satisfies Disclosure[] };
+const SIGN_IN = { ms: 2 * 60_000, disclosures: ["login", "password", "code"] satisfies Disclosure[] };
 
 /** What a call wants of some entries: to see them, to sign in with one, or both. */
 export interface AccessRequest {
@@ -31,7 +32,7 @@ interface RememberedApproval {
   name: string;
   /** Of the file that the person was asked about. Another value that is put under the name is not approved. */
   digest: string | null;
-  /** Sights, and uses at an address. */
+  /** What may be seen (a `Disclosure`) or done (as `useAt` words it). */
   covers: string[];
   from: number;
   until: number;
@@ -48,8 +49,22 @@ function coveredBy(answer: Answer, items: ApprovalItem[]): string[] {
     if (item.kind === "signIn") return useAt(item.place);
     if (item.kind !== "see") return [];
     if (answer === "ten minutes") return Object.keys(DISCLOSURES);
-    return item.disclosure === "login" ? SIGN_IN.sights : [];
+    return item.disclosure === "login" ? SIGN_IN.disclosures : [];
   });
+}
+
+/** The same for every request that a refusal of this one should silence too. */
+function keyOf(item: ApprovalItem, { names, digest, disclosure }: AccessRequest): string {
+  if (item.kind === "signIn") return `${names[0]} ${useAt(item.place)}`;
+  return digest === undefined ? `see ${disclosure}` : `see ${names[0]}`;
+}
+
+function longerApprovalOf(item: ApprovalItem): string {
+  return item.kind === "see" ? "see everything in this entry" : "do that there again";
+}
+
+function howToTrust({ address }: LoginTarget): string {
+  return `The entry does not name ${address}. If they trust that site, they can add it as a \`url\` field with \`pass edit\`.`;
 }
 
 /** What the person has approved, and the asking for what they have not. */
@@ -82,18 +97,16 @@ export class Approvals {
   async toOpen(request: AccessRequest, call: Call): Promise<void> {
     const { digest, place } = request;
     const [name = ""] = request.names;
-    const items = this.concernsOf(request, call);
+    const items = this.unapprovedItems(request, call);
     const [first] = items;
     if (!first) return;
-    const question = {
+    const question: Question = {
       ...questionFor(call.record.client, items),
-      key: first.kind === "signIn" ? `${name} ${useAt(first.place)}` : `see ${digest ? name : request.disclosure}`,
-      forTenMinutes: digest && (first.kind === "see" ? "see everything in this entry" : "do that there again"),
-      isSettled: () => this.concernsOf(request, call).length === 0,
-      otherwise: () =>
-        place?.isForeign
-          ? `The entry does not name ${place.address}. If that is theirs to trust, they can add it as a \`url\` field with \`pass edit\`.`
-          : this.howToAllow(first),
+      key: keyOf(first, request),
+      // An answer is remembered for one file only, so a question about many has no "10 minutes".
+      forTenMinutes: digest === undefined ? undefined : longerApprovalOf(first),
+      isSettled: () => this.unapprovedItems(request, call).length === 0,
+      otherwise: () => (place?.isForeign ? howToTrust(place) : this.howToAllow(first)),
     };
     const { lastLock } = this.allowances;
     await this.person.ask(question, call, (answer) => {
@@ -104,26 +117,26 @@ export class Approvals {
   }
 
   /** What is still to be approved. `allow` covers an entry's own sites only. */
-  private concernsOf({ names, asked, digest, disclosure, place }: AccessRequest, call: Call): ApprovalItem[] {
+  private unapprovedItems({ names, asked, digest, disclosure, place }: AccessRequest, call: Call): ApprovalItem[] {
     const isAllowed = this.allowed();
     const due = asked.filter((name) => !isAllowed(name));
     const lacks = (what: string): boolean => !names.every((name) => this.isRemembered(name, digest, what));
     const items: ApprovalItem[] = [];
     if (disclosure && due.length > 0 && lacks(disclosure)) items.push({ kind: "see", disclosure, names: due });
-    if (place && (place.isForeign || (!disclosure && due.length > 0)) && lacks(useAt(place)))
-      items.push({ kind: "signIn", place, names });
-    if (items.length === 0) call.record.approved = due.length > 0 || place?.isForeign ? "earlier answer" : "allow";
+    // Where the login is to be seen, that question stands for its use at the entry's own site too.
+    const mustAskToUse = place?.isForeign || (!disclosure && due.length > 0);
+    if (place && mustAskToUse && lacks(useAt(place))) items.push({ kind: "signIn", place, names });
+    if (items.length === 0) {
+      const neededAnswer = due.length > 0 || place?.isForeign;
+      call.record.approved = neededAnswer ? "earlier answer" : "allow";
+    }
     return items;
   }
 
   /** Returns if the person approves this change, or use of a grant, now. Otherwise throws. */
   once(items: ApprovalItem[], call: Call): Promise<void> {
     const prompt = questionFor(call.record.client, items);
-    const summary = prompt.lines
-      .slice(2)
-      .join(" ")
-      .replace(/ +/g, " ")
-      .replace(/[.:]?$/, ".");
+    const summary = summaryOf(items);
     const otherwise = (): string => {
       const [first, ...others] = items.filter(({ kind }) => kind !== "replace");
       if (first?.kind === "grant") return "For unattended use, they can take `ask` out of that grant.";

@@ -7,7 +7,48 @@ import { MIB } from "../system/text.ts";
 
 const ROTATE_AT = 5 * MIB;
 const ROTATED_KEPT = 5;
+/** The time in milliseconds, and a process ID. */
+const ROTATED_SUFFIX = /^\d{13}-\d+$/;
 const { O_APPEND, O_CREAT, O_NONBLOCK, O_RDWR } = fs.constants;
+
+/** The keys of a result that are copied into the log. None of them can hold a value. */
+export const OUTCOME_KEYS = [
+  "ok",
+  "count",
+  "total",
+  "checked",
+  "reencrypted",
+  "committed",
+  "simulated",
+  "status",
+  "exit_code",
+  "reason",
+  "revision",
+  "undone",
+] as const;
+
+/** How a call ended, and the names on disk that it came to be about. */
+export type Outcome = Partial<
+  Record<(typeof OUTCOME_KEYS)[number] | "name" | "dst", string | number | boolean | null | undefined>
+>;
+
+/** Written before a secret leaves or the store changes. `changed` lists the entries that are about to. */
+type StartLine = CallRecord & { ok: null; changed?: string[] | undefined };
+/** Written when a call has its result. */
+type EndLine = Omit<CallRecord, "name" | "dst"> & Outcome;
+/** Written when a call has failed, with the error's code. */
+type FailureLine = CallRecord & { ok: false; error: string };
+
+/** A line as it is read back. Those of format 1 have no `id`. */
+export type LoggedLine = Partial<CallRecord> & {
+  v: number;
+  ts: string;
+  store?: string;
+  action: string;
+  ok: boolean | null;
+  changed?: string[];
+  error?: string;
+};
 
 /** A link is followed, so that the file itself is kept private and rotated. */
 function followed(log: string): string {
@@ -18,7 +59,7 @@ function followed(log: string): string {
 function rotatedLogs(log: string): string[] {
   const prefix = `${basename(log)}.`;
   return namesIn(dirname(log))
-    .filter((name) => name.startsWith(prefix) && /^\d{13}-\d+$/.test(name.slice(prefix.length)))
+    .filter((name) => name.startsWith(prefix) && ROTATED_SUFFIX.test(name.slice(prefix.length)))
     .sort()
     .map((name) => join(dirname(log), name));
 }
@@ -63,20 +104,22 @@ export class AuditLog {
   }
 
   /** Notes that a secret is about to leave, or the store to change. If this throws, that must not happen. */
-  begin(record: CallRecord): void {
-    this.write({ ...record, ok: null });
+  begin(record: CallRecord, changed?: string[]): void {
+    this.write({ ...record, changed, ok: null });
   }
 
   /** Notes that a call has worked. If this throws, no secret may be returned. */
-  end(record: CallRecord, outcome: object): void {
+  end(record: CallRecord, outcome: Outcome): void {
     this.write({ ...record, ok: true, ...outcome });
   }
 
-  /** Nothing was shown, and a line from `begin` already names what was used. */
+  /** Notes that a call has failed. It lists no `names`: nothing was shown, and `begin` has logged what was used. */
   endInFailure(record: CallRecord, error: string): void {
     try {
       this.write({ ...record, names: undefined, ok: false, error });
-    } catch {}
+    } catch {
+      // The caller is about to report the first failure, which matters more.
+    }
   }
 
   /** Runs `work`, and logs how it ended before its result can be used. */
@@ -91,12 +134,12 @@ export class AuditLog {
     }
   }
 
-  private write(record?: object): void {
-    const line = record
-      ? `${JSON.stringify({ v: 2, ts: new Date().toISOString(), ...record, store: this.store })}\n`
-      : "";
+  /** With no line, it only opens the file. */
+  private write(line?: StartLine | EndLine | FailureLine): void {
+    const stamped = { v: 2, ts: new Date().toISOString(), ...line, store: this.store };
+    const text = line ? `${JSON.stringify(stamped)}\n` : "";
     try {
-      if (this.path !== undefined) append(followed(this.path), line);
+      if (this.path !== undefined) append(followed(this.path), text);
     } catch (error) {
       const fix = "Make PASS_MCP_AUDIT_LOG a writable file, or set it empty to turn the log off.";
       throw new PassError("audit_unavailable", `The audit log cannot be written (${errno(error)}).`, fix);

@@ -1,6 +1,6 @@
 import { type Body, fieldKeys, hasPassword, lossyText, parseBody, password } from "../entry/body.ts";
 import { isLabel, isWellKnownLabel } from "../entry/labels.ts";
-import type { Login } from "../entry/login.ts";
+import { type Login, loginOf } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { looksLikeSeed, namedValues, seedSpans, seedText } from "../entry/seed.ts";
 import type { Strength } from "../entry/strength.ts";
@@ -17,6 +17,13 @@ const PIN = /^\d{1,12}$/;
 
 export function isPlainUser(username: string | null): username is string {
   return PLAIN_USER.test(username ?? "");
+}
+
+/** The origin of a URL, or all of a plain user name. Undefined for a value that could hold a secret. */
+function plainPartOf(field: string, value: string): string | undefined {
+  if (value === "") return value;
+  if (fold(field) === "url") return originOf(value);
+  return isPlainUser(value) ? value : undefined;
 }
 
 /** All that can be learnt of an entry without the right to see it. */
@@ -56,12 +63,12 @@ export class Outline {
   /** `malformed` is text that stands where a seed would, and may be a note. */
   get seed(): "present" | "malformed" | "none" {
     if (seedSpans(this.#body).length === 0) return "none";
-    return looksLikeSeed(seedText(this.#body)!) ? "present" : "malformed";
+    const text = seedText(this.#body);
+    return text !== undefined && looksLikeSeed(text) ? "present" : "malformed";
   }
 
   /** Its sites, and its user if that may be told. With `name`, as it would be under that name. */
   async login(name: string = this.name): Promise<Login> {
-    const { loginOf } = await import("../entry/login.ts");
     let body: Body | undefined;
     try {
       body = this.#body;
@@ -75,7 +82,7 @@ export class Outline {
     return mayTell && !this.levels.sendsUser(this.name) ? login : { ...login, username: null };
   }
 
-  /** What a further permit gives of the very same plaintext, with no second decryption. */
+  /** Opens the plaintext that was outlined under a stronger permit, so that what is used is what was judged. */
   openWith<U extends Use>(permit: Permit<U>): Views[U] {
     return permit.viewer(this.name)(this.#plaintext);
   }
@@ -94,9 +101,14 @@ export class Outline {
   identifying(field: string): { values: string[]; isWhole: boolean } | undefined {
     if (!this.levels.isOpenField(this.name, field)) return undefined;
     const written = namedValues(this.#body, field);
-    const plain = fold(field) === "url" ? originOf : (user: string) => PLAIN_USER.exec(user)?.[0];
-    const values = written.map((value) => value && plain(value));
-    if (!values.every((value) => value !== undefined)) return undefined;
-    return { values, isWhole: values.every((value, index) => value === written[index]!.replace(/\/$/, "")) };
+    const values: string[] = [];
+    let isWhole = true;
+    for (const value of written) {
+      const plain = plainPartOf(field, value);
+      if (plain === undefined) return undefined;
+      values.push(plain);
+      isWhole &&= value === plain || value === `${plain}/`;
+    }
+    return { values, isWhole };
   }
 }

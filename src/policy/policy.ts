@@ -1,5 +1,5 @@
 import type { EntryName } from "../entry/names.ts";
-import type { Call } from "../system/call.ts";
+import { addDestinations, type Call } from "../system/call.ts";
 import type { GlobList } from "../system/globs.ts";
 import type { Programs } from "../system/programs.ts";
 import type { Settings } from "../system/settings.ts";
@@ -62,7 +62,10 @@ export class Policy {
     digest?: string,
     place?: LoginTarget,
   ): Promise<Permit<"show">> {
-    for (const name of names) if (this.levels.of(this.scope.check(name)) === "sealed") throw sealed(name);
+    for (const name of names) {
+      this.scope.check(name);
+      if (this.levels.of(name) === "sealed") throw sealed(name);
+    }
     const asked = names.filter((name) => this.levels.of(name) === "asked");
     await this.#approve({ names, asked, digest, disclosure, place }, call);
     // The result leaves only after the call's line, with these names, is in the audit log.
@@ -78,9 +81,12 @@ export class Policy {
   /** For sending values on unseen. A model may use only what a grant refers to. The audit log gets a line first. */
   async permitUse(names: EntryName[], destinations: string[], call: Call): Promise<Permit<"use">> {
     for (const name of names) {
-      if (!this.levels.isGranted(this.scope.check(name)) && !this.servesPerson) throw sealed(name);
+      this.scope.check(name);
+      if (!this.servesPerson && !this.levels.isGranted(name)) throw sealed(name);
     }
-    this.audit.begin(Object.assign(call.record, { names: [...new Set(names)], to: destinations }));
+    call.record.names = [...new Set(names)];
+    call.record.to = destinations;
+    this.audit.begin(call.record);
     return new Permit(this.levels, "use", names);
   }
 
@@ -109,18 +115,24 @@ export class Policy {
     call: Call,
   ): Promise<Permit<"fill">> {
     const names = [this.scope.check(name)];
-    await this.#approve({ names, asked: place.isWeak || this.levels.isAsked(name) ? names : [], digest, place }, call);
-    this.audit.begin(
-      Object.assign(call.record, { names, to: [...new Set([call.record.to ?? [], place.address].flat())] }),
-    );
+    const needsApproval = place.isWeak || this.levels.isAsked(name);
+    await this.#approve({ names, asked: needsApproval ? names : [], digest, place }, call);
+    call.record.names = names;
+    addDestinations(call.record, [place.address]);
+    this.audit.begin(call.record);
     return new Permit(this.levels, "fill", names);
   }
 
-  /** Throws unless the gate is open. `author` says who chooses the new values. */
-  permitChange(gate: "write" | "destructive" | "network", call: Call, author: Author = "model"): ChangePermit {
+  /** For the store at `mountPoint`. Throws unless the gate is open. `author` says who chooses the new values. */
+  permitChange(
+    gate: "write" | "destructive" | "network",
+    mountPoint: string,
+    call: Call,
+    author: Author = "model",
+  ): ChangePermit {
     this.gates.check(gate);
     const { scope, levels, gates, audit } = this;
-    return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, call, author);
+    return new ChangePermit({ scope, levels, gates, audit, approvals: this.#approvals }, mountPoint, call, author);
   }
 
   async #approve(request: AccessRequest, call: Call): Promise<void> {

@@ -113,7 +113,7 @@ function linesFor(item: ApprovalItem): string[] {
         ...listed(item.to),
       ];
     case "guessable":
-      return [...entries("SET a password short enough for it to guess, in", names)];
+      return entries("SET a password short enough for it to guess, in", names);
     case "restore":
       return [
         ...entries("RESTORE an old version of", names),
@@ -123,12 +123,22 @@ function linesFor(item: ApprovalItem): string[] {
   }
 }
 
+function linesForAll(items: ApprovalItem[]): string[] {
+  return items.flatMap((item, index) => (index === 0 ? linesFor(item) : ["", "and to", ...linesFor(item)]));
+}
+
 /** One question for all the items of a call. */
 export function questionFor(client: string, items: ApprovalItem[]): { title: string; lines: string[] } {
   // The client names itself, so its name gets no room for a sentence or a tag.
   const who = printable(client.replace(/[<>&]/g, "").slice(0, 40));
-  const parts = items.flatMap((item, index) => [...(index > 0 ? ["", "and to"] : []), ...linesFor(item)]);
-  return { title: "Allow this in your password store?", lines: [`The AI assistant in ${who} wants to`, "", ...parts] };
+  const lines = [`The AI assistant in ${who} wants to`, "", ...linesForAll(items)];
+  return { title: "Allow this in your password store?", lines };
+}
+
+/** The same items on one line, which ends in a full stop. */
+export function summaryOf(items: ApprovalItem[]): string {
+  const line = linesForAll(items).join(" ").replace(/ +/g, " ");
+  return line.replace(/[.:]?$/, ".");
 }
 
 /** How the person can make a call's change with `pass`. */

@@ -41,6 +41,11 @@ export class Files {
     private readonly layout: Pick<Cipher, "extension" | "recipientsFile">,
   ) {}
 
+  /** The name of the file that lists a folder's recipients. */
+  get recipientsFile(): string {
+    return this.layout.recipientsFile;
+  }
+
   /** The store's folder with links resolved, or undefined while there is none. */
   findRoot(): string | undefined {
     const exists = unlessMissing(() => fs.statSync(this.storeDir))?.isDirectory();
@@ -48,7 +53,7 @@ export class Files {
     return this.realRoot;
   }
 
-  /** Looks afresh, where `absolute` goes by the last look. */
+  /** As `findRoot`, but throws if there is no store. `absolute` goes by what either of them found last. */
   requireRoot(): string {
     const root = this.findRoot();
     if (root !== undefined) return root;
@@ -73,7 +78,8 @@ export class Files {
   /** The entry that a path on disk is, if it is one. A path with a `..` is none, as it could pass for another name. */
   nameOf(path: string): EntryName | undefined {
     const { extension } = this.layout;
-    const isEntry = path.endsWith(extension) && leafOf(path) !== extension && !/(^|\/)\.{0,2}\//.test(path);
+    const isPlainPath = path.split("/").every((part) => part !== "" && part !== "." && part !== "..");
+    const isEntry = isPlainPath && path.endsWith(extension) && leafOf(path) !== extension;
     return isEntry ? (path.slice(0, -extension.length) as EntryName) : undefined;
   }
 

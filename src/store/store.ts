@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import type { Cipher } from "../cipher/cipher.ts";
+import type { Keys } from "../cipher/keys.ts";
 import { folderOf } from "../entry/names.ts";
 import type { ChangePermit } from "../policy/change-permit.ts";
 import type { Permit, Use, Views } from "../policy/permits.ts";
@@ -21,6 +22,9 @@ import { Repositories } from "./repositories.ts";
 
 /** A `pass` store. Names and ciphertexts are free to read; plaintext and changes need a permit. */
 export class Store {
+  /** The folder under which its entries appear. That of the root store is "". */
+  readonly mountPoint: string = "";
+  readonly keys: Keys;
   readonly files: Files;
   readonly repositories: Repositories;
   readonly backups: Pick<Backups, "ids" | "read" | "rescuedFiles">;
@@ -33,9 +37,10 @@ export class Store {
 
   constructor(
     private readonly settings: Settings,
-    cipher: Cipher,
+    { cipher, keys }: { cipher: Cipher; keys: Keys },
     programs: Programs,
   ) {
+    this.keys = keys;
     this.files = new Files(settings.storeDir, cipher);
     this.repositories = new Repositories(this.files, programs);
     const state = new StateFolder(settings.stateDir, this.files);
@@ -61,12 +66,13 @@ export class Store {
 
   /** The one way to change entries or recipients. All that `plan` drafts happens and is committed, or none of it. */
   change<Result>(permit: ChangePermit, call: Call, plan: Plan<Result>): Promise<Changed<Result>> {
+    permit.checkStore(this.mountPoint);
     return this.#transactions.run(permit, plan, call);
   }
 
   /**
-   * Does all of a change to one entry but the writing. Gives a function for when the real one fails: it encrypts a
-   * text as that entry would have been, into a file outside the store.
+   * A dry run of a change to one entry: it asks and fails as the real one would, and writes nothing. Gives a function
+   * that encrypts a text to that entry's recipients, into a rescue file outside the store.
    */
   async rehearse(
     permit: ChangePermit,
@@ -74,6 +80,7 @@ export class Store {
     plan: Plan<unknown>,
     name: string,
   ): Promise<(text: string | Buffer) => Promise<Rescued>> {
+    permit.checkStore(this.mountPoint);
     await this.#transactions.run(permit, plan, call, true);
     const recipients = await this.recipients(call).of(folderOf(name));
     return async (text) =>
@@ -91,12 +98,14 @@ export class Store {
 
   /** Makes the store's own folder, so that `folder` can get its first recipients. */
   create(permit: ChangePermit, folder: string): void {
+    permit.checkStore(this.mountPoint);
     permit.check({ kind: "folder", name: folder });
     mkdirSync(this.settings.storeDir, { recursive: true, mode: 0o777 & ~this.settings.umask });
   }
 
   /** Comes before a pull or a push, since an interrupted change may still owe its commit. */
   recover(permit: ChangePermit, call: Call): Promise<void> {
+    permit.checkStore(this.mountPoint);
     permit.concludeSync();
     return this.#transactions.exclusively(call, (work) => work.remove());
   }

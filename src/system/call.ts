@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { addAbortListener } from "node:events";
 import { availableParallelism } from "node:os";
 import { setImmediate } from "node:timers/promises";
 import type { LimitFunction } from "p-limit";
@@ -8,13 +9,31 @@ export interface CallRecord {
   /** The same on every line of one call. */
   id: string;
   client: string;
+  /** The tool or the command. */
   action: string;
+  /** The entry or the folder that the call is about. */
   name: string | null;
+  /** The new name in a move or a copy. */
+  dst?: string | undefined;
+  /** The names of the fields that the call gave. */
+  fields?: string[] | undefined;
+  grant?: string | undefined;
   /** Every entry whose value was shown or used. */
-  names?: string[];
+  names?: string[] | undefined;
+  /** Where those values went unseen: addresses, programs, or keys that can now read them. */
+  to?: string[];
   /** How the person approved. */
   approved?: string | undefined;
-  [detail: string]: unknown;
+  /** The site that the browser was at, or was sent to. */
+  origin?: string | undefined;
+  /** The files that the browser wrote, uploaded or downloaded. */
+  files?: string[];
+  /** How long an `allow` lasts. */
+  for?: string;
+}
+
+export function addDestinations(record: CallRecord, destinations: string[]): void {
+  record.to = [...new Set([...(record.to ?? []), ...destinations])];
 }
 
 export function newRecord(client: string, action = ""): CallRecord {
@@ -41,26 +60,24 @@ export function uncancellable(call?: Call): Call {
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** Waits for something that others share, without cancelling it for them. */
-export function untilCancelled<T>(shared: Promise<T>, { signal }: Call): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    void shared.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
+export async function untilCancelled<T>(shared: Promise<T>, { signal }: Call): Promise<T> {
+  const cancellation = Promise.withResolvers<never>();
+  using _listener = addAbortListener(signal, () => cancellation.reject(signal.reason));
+  if (signal.aborted) cancellation.reject(signal.reason);
+  return await Promise.race([cancellation.promise, shared]);
 }
 
 /** Runs `work` in its turn. A call that is cancelled while it waits gives up at once, and `work` never starts. */
 export function inQueue<T>(queue: LimitFunction, { signal }: Call, work: () => Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const giveUp = (): void => reject(signal.reason);
-    if (signal.aborted) return giveUp();
-    signal.addEventListener("abort", giveUp);
-    void queue(async () => {
-      signal.removeEventListener("abort", giveUp);
-      if (!signal.aborted) await work().then(resolve, reject);
-    });
+  const { promise, resolve, reject } = Promise.withResolvers<T>();
+  const listener = addAbortListener(signal, () => reject(signal.reason));
+  void queue(async () => {
+    // From here on it is for `work` to heed the signal.
+    listener[Symbol.dispose]();
+    if (signal.aborted) reject(signal.reason);
+    else await work().then(resolve, reject);
   });
+  return promise;
 }
 
 const BUSY_MS = 5;
@@ -90,17 +107,22 @@ export async function forEachInOrder<Item, Result>(
 ): Promise<void> {
   const stop = new AbortController();
   const inner = { ...call, signal: AbortSignal.any([call.signal, stop.signal]) };
+  const waiting = items.values();
   const running: Promise<Result>[] = [];
   try {
-    for await (const done of paced(items.keys())) {
+    for await (const index of paced(items.keys())) {
       call.signal.throwIfAborted();
-      for (const item of items.slice(done + running.length, done + PARALLEL_JOBS)) {
-        const job = work(item, inner);
+      while (running.length < PARALLEL_JOBS) {
+        const next = waiting.next();
+        if (next.done) break;
+        const job = work(next.value, inner);
+        // A failure is met when the job's turn comes. Until then Node must not take it for unhandled.
         job.catch(() => {});
         running.push(job);
       }
-      await consume(await running.shift()!);
-      call.progress(done + 1, items.length);
+      const oldest = running.shift();
+      if (oldest) await consume(await oldest);
+      call.progress(index + 1, items.length);
     }
   } finally {
     stop.abort();

@@ -11,38 +11,44 @@ export async function describeAccess(context: Context): Promise<string[]> {
   const sealed = names.filter((name) => seals.matches(name)).length;
   const asked = names.filter((name) => !seals.matches(name) && asks.matches(name)).length;
   const open = names.length - sealed - asked;
-  const sentences = [
-    `The agent can list ${context.policy.scope.covers("") ? "every entry" : `the entries in the scope ${scope!.text}`}: ${names.length} now.`,
-    open > 0 && `It sees ${open} of them, passwords included, without asking.`,
-    (asked > 0 || (!scope && !seals.covers(""))) &&
-      `It sees ${scope || sealed > 0 ? `${asked} of them` : "their secrets"} only when you approve${scope ? "" : ", because no scope is set"}.`,
-    sealed > 0 && `It never sees the secrets of the ${sealed} that are sealed.`,
-    grantsFile !== undefined && "Entries that a grant uses are sealed, whatever else is set.",
-    (open < names.length || !scope) && "User names and hosts are no secret to it.",
-  ];
-  return [...sentences.filter((sentence) => sentence !== false), describeGates(context)];
+
+  const listable = scope && !scope.covers("") ? `the entries in the scope ${scope.text}` : "every entry";
+  const sentences = [`The agent can list ${listable}: ${names.length} now.`];
+  if (open > 0) sentences.push(`It sees ${open} of them, passwords included, without asking.`);
+  if (scope && asked > 0) sentences.push(`It sees ${asked} of them only when you approve.`);
+  if (!scope && !seals.covers("")) {
+    const which = sealed > 0 ? `${asked} of them` : "their secrets";
+    sentences.push(`It sees ${which} only when you approve, because no scope is set.`);
+  }
+  if (sealed > 0) sentences.push(`It never sees the secrets of the ${sealed} that are sealed.`);
+  if (grantsFile !== undefined) sentences.push("Entries that a grant uses are sealed, whatever else is set.");
+  if (open < names.length || !scope) sentences.push("User names and hosts are no secret to it.");
+  return [...sentences, describeGates(context)];
 }
 
 function describeGates({ settings: { gates } }: Context): string {
-  const deeds = [
-    gates.write && "add, change and move entries",
-    gates.destructive && "remove and re-encrypt them",
-    gates.network && "pull and push",
-  ];
-  return deeds.some(Boolean) ? `It can ${deeds.filter(Boolean).join("; ")}.` : "It cannot change anything.";
+  const abilities: string[] = [];
+  if (gates.write) abilities.push("add, change and move entries");
+  if (gates.destructive) abilities.push("remove and re-encrypt them");
+  if (gates.network) abilities.push("pull and push");
+  return abilities.length > 0 ? `It can ${abilities.join("; ")}.` : "It cannot change anything.";
 }
 
 /** For the model's instructions. It names no glob, since one may name what is hidden. */
 export function describeLevels({ settings: { scope, seals, asks, grantsFile }, policy }: Context): string {
-  const sentences = [
-    !policy.scope.covers("") && "The user has limited which entries you can know of.",
-    !asks.reaches("") &&
-      `The user lets you see the values of ${scope?.covers("") ? "all" : "those"} entries without being asked.`,
-    asks.reaches("") &&
-      `The user is asked before you see the secrets of ${asks.covers("") ? "any entry" : "some entries"}.`,
-    (seals.reaches("") || grantsFile !== undefined) && "Sealed entries are the exception: you never see their secrets.",
-  ];
-  return sentences.filter(Boolean).join(" ");
+  const sentences: string[] = [];
+  if (!policy.scope.covers("")) sentences.push("The user has limited which entries you can know of.");
+  if (asks.reaches("")) {
+    const which = asks.covers("") ? "any entry" : "some entries";
+    sentences.push(`The user is asked before you see the secrets of ${which}.`);
+  } else {
+    const which = scope?.covers("") ? "all" : "those";
+    sentences.push(`The user lets you see the values of ${which} entries without being asked.`);
+  }
+  if (seals.reaches("") || grantsFile !== undefined) {
+    sentences.push("Sealed entries are the exception: you never see their secrets.");
+  }
+  return sentences.join(" ");
 }
 
 /** Where the person would be asked. */
@@ -53,10 +59,10 @@ export function describeAsking({ machine }: Context): string {
 }
 
 /** Approves seeing entries for a while, for every server on this store. */
-export async function allow({ policy, store }: Context, globs: GlobList, milliseconds: number): Promise<void> {
+export async function allow({ policy, stores }: Context, globs: GlobList, milliseconds: number): Promise<void> {
   if (milliseconds > MAX_ALLOWED_MS)
     throw invalid("An approval lasts 12 hours at most.", "For longer, give the server a scope.");
-  store.files.requireRoot();
+  stores.root.files.requireRoot();
   await policy.allow(globs, milliseconds);
 }
 
@@ -64,7 +70,11 @@ export function listAllowed({ policy }: Context): { globs: string; until: number
   return policy.allowances.current().toSorted((a, b) => a.until - b.until);
 }
 
-/** Ends every approval, and makes gpg-agent forget its passphrases. It tries the one even if the other fails. */
-export async function lock({ policy, agent, call }: Context): Promise<void> {
-  await policy.allowances.endAll().finally(() => agent.forgetPassphrases(call));
+/** Ends every approval, and locks the keys even if that fails. */
+export async function lock({ policy, stores, call }: Context): Promise<void> {
+  try {
+    await policy.allowances.endAll();
+  } finally {
+    await Promise.all(stores.all.map((store) => store.keys.lock(call)));
+  }
 }

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { describeSite } from "../entry/login.ts";
 import { type EntryName, folderOf } from "../entry/names.ts";
 import { uncancellable } from "../system/call.ts";
 import { nameLines } from "../system/dialog.ts";
@@ -57,9 +58,9 @@ function dialogLines(
 
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
 export async function askSecret(context: Context, request: Request): Promise<Asked> {
-  const { store, machine } = context;
+  const { stores, machine } = context;
   const { field, force } = request;
-  const digestNow = (): string | null => store.files.digest(store.files.pathOf(resolveEntry(context, request.name)));
+  const digestNow = (): string | null => stores.digest(resolveEntry(context, request.name));
   const digest = digestNow();
   const { name, entry, isReplacing, fill } = await openSlot(context, {
     ...request,
@@ -67,10 +68,9 @@ export async function askSecret(context: Context, request: Request): Promise<Ask
     source: "user",
     fix: "It has that value; pass force=true to replace it.",
   });
-  const { describeSite } = await import("../entry/login.ts");
   const sites = [...new Set((await entry.login()).sites.map(describeSite))];
   const describe = async (): Promise<string[]> => {
-    const others = await store.recipients(uncancellable(context.call)).othersIn(folderOf(name));
+    const others = await stores.holding(name).recipients(uncancellable(context.call)).othersIn(folderOf(name));
     return dialogLines(context, name, field, { isReplacing, others, sites });
   };
 

@@ -1,10 +1,8 @@
-import type { Agent } from "../cipher/gpg/agent.ts";
-import type { KeyFiles } from "../cipher/gpg/key-files.ts";
-import type { Keyring } from "../cipher/gpg/keyring.ts";
 import type { Strength } from "../entry/strength.ts";
+import type { Author, ChangePermit } from "../policy/change-permit.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Changed, Plan } from "../store/change/transaction.ts";
-import type { Store } from "../store/store.ts";
+import type { Stores } from "../store/stores.ts";
 import type { Call } from "../system/call.ts";
 import type { Machine } from "../system/machine.ts";
 import type { Settings } from "../system/settings.ts";
@@ -14,15 +12,19 @@ export interface Context {
   settings: Settings;
   machine: Machine;
   policy: Policy;
-  store: Store;
-  keyring: Keyring;
-  agent: Agent;
-  keyFiles: KeyFiles;
+  stores: Stores;
   strength: Strength;
   call: Call;
 }
 
-/** Makes a change, if the gate is open. */
-export async function change<T>(context: Context, gate: "write" | "destructive", plan: Plan<T>): Promise<Changed<T>> {
-  return context.store.change(context.policy.permitChange(gate, context.call), context.call, plan);
+type ChangeGate = "write" | "destructive" | "network";
+
+/** The permit to change the store that holds an entry or a folder. Throws if the gate is closed. */
+export function permitToChange(context: Context, gate: ChangeGate, name: string, author?: Author): ChangePermit {
+  return context.policy.permitChange(gate, context.stores.holding(name).mountPoint, context.call, author);
+}
+
+/** Changes the store that holds an entry or a folder. Throws if the gate is closed. */
+export async function change<T>(context: Context, gate: ChangeGate, name: string, plan: Plan<T>): Promise<Changed<T>> {
+  return context.stores.change(permitToChange(context, gate, name), context.call, plan);
 }

@@ -8,34 +8,24 @@ import type { Ciphertext } from "../store/ciphertext.ts";
 import { lastChanged } from "../store/history/last-changed.ts";
 import { historiesOf } from "../store/history/old-versions.ts";
 import type { Recipients } from "../store/recipients.ts";
+import type { Store } from "../store/store.ts";
 import { hasCode, toPassError } from "../system/errors.ts";
 import { quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { Exposure } from "./exposure.ts";
 import { listEntries } from "./list.ts";
-import { openMany } from "./open-many.ts";
+import { type Opened, openMany } from "./open-many.ts";
 import type { Health } from "./results.ts";
 
-type Report = Health;
-type Finding = Report["findings"][number];
+type Finding = Health["findings"][number];
 
-async function checkRecipients(recipients: Recipients, { name, bytes }: Ciphertext, report: Report): Promise<void> {
-  try {
-    const drift = await recipients.drift(bytes, folderOf(name));
-    if (!drift) return void report.recipients_unknown.push({ name, detail: "unknown: its recipients are hidden." });
-    const ways = Object.entries({ also: drift.extra, not: drift.missing }).filter(([, ids]) => ids.length > 0);
-    const how = ways.map(([word, ids]) => `${word} encrypted to ${ids.join(", ")}`).join(" and ");
-    if (how)
-      report.findings.push({
-        name,
-        kind: "recipient_drift",
-        detail: `Against its .gpg-id, it is ${how}. Run reencrypt.`,
-      });
-  } catch (error) {
-    if (!hasCode(error, "bad_recipient", "store_misconfigured", "symlink_refused")) throw error;
-    report.recipients_unknown.push({ name, detail: `unknown: ${error.message}` });
-  }
-}
+/** A line that only opens a key, a document or a list is the same in many entries, and is not their password. */
+const OPENING_LINE = /^(-----BEGIN .*|[{[]|---)\s*$/;
+const NAME_OF_CARD_OR_PIN = /(?<![a-z])(pins?|puk|cvv|cvc|cards?|sim|passcode)(?![a-z])/i;
+const SHORT_PIN = /^\d{3,4}$/;
+const CARD_NUMBER = /^[2-6]\d{3}([ -]?\d){9,15}$/;
+const GROUPED_DIGITS = /^[\d -]+$/;
+const DIGITS = /^\d+$/;
 
 function seedProblem(body: Body): string | undefined {
   try {
@@ -46,16 +36,15 @@ function seedProblem(body: Body): string | undefined {
   }
 }
 
-/** A line that only opens a key, a document or a list is the same in many entries, and is not their password. */
 function judgedPassword(body: Body): string {
   const first = password(body, lossyText);
-  return /^(-----BEGIN .*|[{[]|---)\s*$/.test(first) ? "" : first;
+  return OPENING_LINE.test(first) ? "" : first;
 }
 
 /** A card's number is not ours to choose, and a PIN cannot be made strong. */
 function isCardOrPin(name: string, secret: string): boolean {
-  const isNamedSo = /(?<![a-z])(pins?|puk|cvv|cvc|cards?|sim|passcode)(?![a-z])/i.test(name);
-  return /^\d{3,4}$|^[2-6]\d{3}([ -]?\d){9,15}$/.test(secret) || (isNamedSo && /^[\d -]+$/.test(secret));
+  if (SHORT_PIN.test(secret) || CARD_NUMBER.test(secret)) return true;
+  return NAME_OF_CARD_OR_PIN.test(name) && GROUPED_DIGITS.test(secret);
 }
 
 function reuseFindings(names: string[]): Finding[] {
@@ -67,51 +56,105 @@ function reuseFindings(names: string[]): Finding[] {
   });
 }
 
-/** Judges the values of no sealed entry, since a finding tells something of the value. */
-export async function checkHealth(context: Context, subfolder: string): Promise<Report> {
-  const names = await listEntries(context, subfolder);
-  const histories = await historiesOf(context.store, names, context.call);
-  const changedAt = lastChanged(context.store.files, histories);
-  const twoYearsAgo = new Date().setFullYear(new Date().getFullYear() - 2);
-  const recipients = context.store.recipients(context.call);
-  const report: Report = { checked: names.length, findings: [], recipients_unknown: [] };
-  // Passwords are compared by a keyed hash, so that they need not all be in memory at once.
-  const salt = randomBytes(32);
-  const sharing = new Map<string, string[]>();
+/** Gathers the findings on a store's entries, one entry at a time. */
+class HealthCheck {
+  readonly recipientsUnknown: Health["recipients_unknown"] = [];
+  private readonly findings: Finding[] = [];
+  /** Passwords are compared by a keyed hash, so that they need not all be in memory at once. */
+  private readonly hashKey = randomBytes(32);
+  private readonly namesByPasswordHash = new Map<string, string[]>();
+  private readonly twoYearsAgo = new Date().setFullYear(new Date().getFullYear() - 2);
 
-  const hashOf = (secret: string): string => createHmac("sha256", salt).update(secret).digest("base64");
-  const exposure = new Exposure(context, recipients);
-  const wanted = [...names, ...(await exposure.suspects(names, histories))];
+  constructor(
+    private readonly context: Context,
+    private readonly store: Store,
+    private readonly recipients: Recipients,
+    private readonly exposure: Exposure,
+    private readonly changedAt: (file: Ciphertext) => number,
+  ) {}
 
-  await openMany(context, wanted, "health", async ({ name, isOld, file, body, failure }) => {
+  async take({ name, isOld, file, body, failure }: Opened): Promise<void> {
     const secret = body ? judgedPassword(body) : "";
-    const secretHash = hashOf(secret);
-    if (secret !== "") await exposure.note(secretHash, file!.bytes, isOld ? undefined : name);
+    const hash = createHmac("sha256", this.hashKey).update(secret).digest("base64");
+    if (file && secret !== "") await this.exposure.note(hash, file.bytes, isOld ? undefined : name);
     if (isOld) return;
-    const note = (kind: Finding["kind"], detail: string): void => void report.findings.push({ name, kind, detail });
+
     // A picture or a key file is whole, though it has no password to judge.
-    if (failure && failure.code !== "not_text") note("unreadable", `${failure.code}: ${failure.message}`);
+    if (failure && failure.code !== "not_text") this.note(name, "unreadable", `${failure.code}: ${failure.message}`);
     if (!file) return;
-    const changed = changedAt(file);
-    if (changed < twoYearsAgo) note("old", `Not changed since ${new Date(changed).toISOString().slice(0, 10)}.`);
-    const { keyIds, hidesSome } = context.store.readersOf(file.bytes);
-    if (keyIds.length > 0 || hidesSome) await checkRecipients(recipients, file, report);
-    else if (!body && !failure) note("unreadable", "gpg_error: The file is damaged or not encrypted.");
-    if (!body) return;
-    const problem = seedProblem(body);
-    if (problem) note("bad_otp", problem);
+    this.checkAge(file);
+    const { keyIds, hidesSome } = this.store.readersOf(file.bytes);
+    if (keyIds.length > 0 || hidesSome) await this.checkRecipients(file);
+    else if (!body && !failure) this.note(name, "unreadable", "gpg_error: The file is damaged or not encrypted.");
+
+    const problem = body && seedProblem(body);
+    if (problem) this.note(name, "bad_otp", problem);
     if (secret === "") return;
-    const advice = /^\d+$/.test(secret) ? "If more than digits are allowed, rotate it." : "Rotate it.";
-    if (!isCardOrPin(name, secret) && (await context.strength.isWeak(secret, sha256(file.bytes))))
-      note("weak", `Easy to guess. ${advice}`);
-    sharing.getOrInsertComputed(secretHash, () => []).push(name);
-  });
-  for (const [hash, sharers] of sharing) {
-    const readers = exposure.formerReaders(hash).join(", ");
-    const detail = `${readers} can still read a version that has this password. Rotate it.`;
-    if (readers) report.findings.push(...sharers.map((name) => ({ name, kind: "exposed" as const, detail })));
+    await this.checkStrength(file, secret);
+    this.namesByPasswordHash.getOrInsertComputed(hash, () => []).push(name);
   }
-  const order = new Map<string, number>(names.map((name, index) => [name, index]));
-  const findings = [...report.findings, ...[...sharing.values()].flatMap(reuseFindings)];
-  return { ...report, findings: findings.sort((a, b) => order.get(a.name)! - order.get(b.name)!) };
+
+  /** All findings, with those that compare one entry with another. */
+  conclude(): Finding[] {
+    for (const [hash, names] of this.namesByPasswordHash) {
+      const readers = this.exposure.formerReaders(hash);
+      if (readers.length === 0) continue;
+      const detail = `${readers.join(", ")} can still read a version that has this password. Rotate it.`;
+      for (const name of names) this.note(name, "exposed", detail);
+    }
+    return [...this.findings, ...this.namesByPasswordHash.values().flatMap(reuseFindings)];
+  }
+
+  private note(name: string, kind: Finding["kind"], detail: string): void {
+    this.findings.push({ name, kind, detail });
+  }
+
+  private checkAge(file: Ciphertext): void {
+    const changed = this.changedAt(file);
+    if (changed >= this.twoYearsAgo) return;
+    this.note(file.name, "old", `Not changed since ${new Date(changed).toISOString().slice(0, 10)}.`);
+  }
+
+  private async checkStrength({ name, bytes }: Ciphertext, secret: string): Promise<void> {
+    if (isCardOrPin(name, secret) || !(await this.context.strength.isWeak(secret, sha256(bytes)))) return;
+    const advice = DIGITS.test(secret)
+      ? "It has only digits. Rotate it, unless the site allows nothing else."
+      : "Rotate it.";
+    this.note(name, "weak", `Easy to guess. ${advice}`);
+  }
+
+  private async checkRecipients({ name, bytes }: Ciphertext): Promise<void> {
+    try {
+      const drift = await this.recipients.drift(bytes, folderOf(name));
+      if (!drift) {
+        this.recipientsUnknown.push({ name, detail: "unknown: its recipients are hidden." });
+        return;
+      }
+      const differences: string[] = [];
+      if (drift.extra.length > 0) differences.push(`also encrypted to ${drift.extra.join(", ")}`);
+      if (drift.missing.length > 0) differences.push(`not encrypted to ${drift.missing.join(", ")}`);
+      if (differences.length === 0) return;
+      const detail = `Against its ${this.store.files.recipientsFile}, it is ${differences.join(" and ")}. Run reencrypt.`;
+      this.note(name, "recipient_drift", detail);
+    } catch (error) {
+      if (!hasCode(error, "bad_recipient", "store_misconfigured", "symlink_refused")) throw error;
+      this.recipientsUnknown.push({ name, detail: `unknown: ${error.message}` });
+    }
+  }
+}
+
+/** Gives the findings in the order of their entries. It judges no sealed value, since a finding tells something of it. */
+export async function checkHealth(context: Context, subfolder: string): Promise<Health> {
+  const store = context.stores.holding(subfolder);
+  const names = await listEntries(context, subfolder);
+  const histories = await historiesOf(store, names, context.call);
+  const recipients = store.recipients(context.call);
+  const exposure = new Exposure(context, store, recipients);
+  const check = new HealthCheck(context, store, recipients, exposure, lastChanged(store.files, histories));
+
+  const oldVersions = await exposure.suspects(names, histories);
+  await openMany(context, [...names, ...oldVersions], "health", (opened) => check.take(opened));
+  const findingsByName = Map.groupBy(check.conclude(), (finding) => finding.name);
+  const findings = names.flatMap((name) => findingsByName.get(name) ?? []);
+  return { checked: names.length, findings, recipients_unknown: check.recipientsUnknown };
 }

@@ -1,5 +1,7 @@
 // Where a secret may be saved that a site has issued, given that the model chooses the entry's name.
+
 import type { Site } from "../entry/login.ts";
+import { describeSite, fitOf, parseAddress } from "../entry/login.ts";
 import { folderOf } from "../entry/names.ts";
 import type { Outline } from "../policy/outline.ts";
 import type { Draft } from "../store/change/draft.ts";
@@ -12,16 +14,15 @@ import type { Context } from "./context.ts";
  * the person approve an existing entry that does, and a folder with readers that the store's root lacks.
  */
 export async function checkIssuedValue(
-  { store }: Context,
+  { stores }: Context,
   draft: Draft,
   entry: Outline,
   issuer: string | null,
 ): Promise<void> {
-  const { describeSite, fitOf, parseAddress } = await import("../entry/login.ts");
   const isIssuers = (site: Site): boolean =>
     issuer !== null && !site.hasWildcard && fitOf(site, parseAddress(issuer)) === "own";
   const sites = (await entry.login()).sites.filter((site) => !isIssuers(site)).map(describeSite);
-  if (sites.length > 0 && !store.files.hasEntry(entry.name)) {
+  if (sites.length > 0 && !stores.hasEntry(entry.name)) {
     const cause = `Under the name ${quote(entry.name)}, the secret could be sent to ${sites.join(", ")}, which did not issue it.`;
     throw new PassError("wrong_site", cause, "Choose a name with no other host in it, such as api/NAME.");
   }

@@ -20,18 +20,22 @@ import type { Context } from "./context.ts";
 const MAX_SEARCH_LENGTH = 1024;
 
 /** The name on disk that a caller's name stands for, whether or not the entry exists. The scope must allow both. */
-export function resolveEntry({ policy, store: { files } }: Context, given: string, listings?: Listings): EntryName {
+export function resolveEntry({ policy, stores }: Context, given: string, listings?: Listings): EntryName {
   policy.scope.check(checkName(given));
+  const { files } = stores.holding(given);
   files.requireRoot();
-  // On a case-insensitive disk the extension may be spelled otherwise, too.
-  const name = onDisk(files, files.pathOf(given), listings).slice(0, -files.pathOf("").length);
-  return policy.scope.check(files.nameOf(files.pathOf(name))!);
+  const path = onDisk(files, files.pathOf(given), listings);
+  // On a case-insensitive disk the extension may be spelled otherwise too, so it is cut off by its length.
+  const extension = files.pathOf("");
+  const name = files.nameOf(path.slice(0, -extension.length) + extension);
+  if (name === undefined) throw notFound(given);
+  return policy.scope.check(name);
 }
 
 /** False too if the name cannot be used. */
 export function hasEntry(context: Context, given: string): boolean {
   try {
-    return context.store.files.hasEntry(resolveEntry(context, given));
+    return context.stores.hasEntry(resolveEntry(context, given));
   } catch {
     return false;
   }
@@ -39,7 +43,7 @@ export function hasEntry(context: Context, given: string): boolean {
 
 /** A folder that the scope shows nothing of is refused alike, whether it exists, is missing or is a link. */
 export async function walkFolder(context: Context, given: string): Promise<Contents & { folder: string }> {
-  const { files } = context.store;
+  const { files } = context.stores.holding(given);
   const { scope } = context.policy;
   const name = checkFolderName(given);
   files.requireRoot();
@@ -56,12 +60,14 @@ export async function walkFolder(context: Context, given: string): Promise<Conte
 }
 
 /** For a change to a whole folder, which must not miss a part of it. */
-export async function checkWhole({ policy, store, call }: Context, top: string, found: Contents): Promise<void> {
+export async function checkWhole({ policy, stores, call }: Context, top: string, found: Contents): Promise<void> {
+  const store = stores.holding(top);
   const { unreadable, repositories } = found;
   for (const folder of unreadable) policy.scope.checkFolder(folder);
   if (unreadable.length > 0)
     throw misconfigured(`${quoteSome(unreadable)} cannot be listed.`, "Check the permissions.");
-  for (const folder of new Set([store.repositories.holding(inFolder(top, "x")), ...repositories])) {
+  const enclosing = store.repositories.holding(inFolder(top, "any-entry"));
+  for (const folder of new Set([enclosing, ...repositories])) {
     if (folder === undefined) continue;
     const missing = await notCheckedOut(
       store.repositories.at(folder, call),

@@ -1,10 +1,11 @@
 import { type Body, password } from "../entry/body.ts";
 import type { Login as Facts, Site, SiteMatch } from "../entry/login.ts";
+import { bestFit, candidatesFor, describeSite, loginOf, parseAddress } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { otpCode } from "../entry/otp.ts";
 import type { Outline } from "../policy/outline.ts";
 import type { Call } from "../system/call.ts";
-import { hasCode, PassError, toPassError } from "../system/errors.ts";
+import { hasCode, invalid, PassError, toPassError } from "../system/errors.ts";
 import { quote, quoteSome, sha256 } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { listEntries, resolveEntry } from "./list.ts";
@@ -22,18 +23,16 @@ export interface Candidate extends Facts {
   closeness: number;
 }
 
-async function examine({ store, policy, call }: Context, name: EntryName, address: Site): Promise<Candidate> {
-  const { bestFit } = await import("../entry/login.ts");
+async function examine({ stores, policy, call }: Context, name: EntryName, address: Site): Promise<Candidate> {
   const permit = policy.permitInspect(name);
-  const file = store.files.entry(name);
-  const outline = await store.open(permit, file, call);
+  const file = stores.entry(name);
+  const outline = await stores.open(permit, file, call);
   const login = await outline.login();
   return { ...login, ...bestFit(login.sites, address), name, digest: sha256(file.bytes), outline };
 }
 
-/** Throws if one of these, read one of its two ways, would be for the address. */
-async function checkClear(candidates: Candidate[], address: Site): Promise<void> {
-  const { bestFit } = await import("../entry/login.ts");
+/** Throws `ambiguous` if one of these has a name that may or may not stand for the address. */
+function checkClear(candidates: Candidate[], address: Site): void {
   const found = candidates.find(({ unclear }) => bestFit(unclear, address).fit !== "none");
   if (!found) return;
   const cause = `${quote(found.name)} may be for this site, but has no url field that says so.`;
@@ -45,10 +44,10 @@ function severalFit(names: string[]): PassError {
 }
 
 async function searchFor(context: Context, address: Site, username: string | undefined): Promise<Candidate> {
-  const { candidatesFor } = await import("../entry/login.ts");
   const opened: Candidate[] = [];
   const failures: PassError[] = [];
-  const isWanted = (each: Candidate): boolean => username === undefined || (each.username ?? username) === username;
+  const isWanted = (each: Candidate): boolean =>
+    username === undefined || each.username === null || each.username === username;
   for (const names of candidatesFor(address, await listEntries(context, ""))) {
     if (opened.some((each) => each.fit === "own" && isWanted(each))) break;
     if (names.length > MAX_CANDIDATES) throw severalFit(names);
@@ -68,9 +67,9 @@ async function searchFor(context: Context, address: Site, username: string | und
     for (const { message } of failures) context.call.warn(message);
     return closest[0];
   }
-  await checkClear(opened, address);
-  const isOnlyScheme = address.isHttp && opened.length > 0;
-  const cause = `No entry is for this site${isOnlyScheme ? " over plain http" : ""}.`;
+  checkClear(opened, address);
+  const mayFitOverHttps = address.isHttp && opened.length > 0;
+  const cause = `No entry is for this site${mayFitOverHttps ? " over plain http" : ""}.`;
   const fix = "Check the address: never use the login of a similar-looking site. Use find if it is filed otherwise.";
   throw failures[0] ?? new PassError("not_found", cause, fix);
 }
@@ -82,7 +81,7 @@ export async function loginFor(context: Context, address: Site, given?: string, 
     : examine(context, resolveEntry(context, given), address));
   context.call.record.name = found.name;
   if (found.fit !== "none") return found;
-  await checkClear([found], address);
+  checkClear([found], address);
   const fix = "Check the address. If it is right, the user can add it to the entry as a `url` field.";
   throw new PassError("wrong_site", `${quote(found.name)} is not for this site.`, fix);
 }
@@ -99,7 +98,6 @@ function otpOf(body: Body, call: Call): Login["otp"] {
 }
 
 async function openFor(context: Context, site: string, given: string | undefined): Promise<[Body, EntryName]> {
-  const { describeSite, parseAddress } = await import("../entry/login.ts");
   const address = parseAddress(site);
   const { name, digest, outline, fit } = await loginFor(context, address, given);
   const place = { address: describeSite(address), isForeign: fit !== "own", purpose: "signIn" as const };
@@ -108,12 +106,15 @@ async function openFor(context: Context, site: string, given: string | undefined
   return [outline.openWith(permit), name];
 }
 
-/** One of `site` and `given` must be there. */
+function openLoginToShow(context: Context, site?: string, given?: string): Promise<[Body, EntryName]> {
+  if (site !== undefined) return openFor(context, site, given);
+  if (given !== undefined) return openToShow(context, given, "login");
+  throw invalid("Give `site` or `name`.");
+}
+
 export async function showLogin(context: Context, site: string | undefined, given?: string): Promise<Login> {
-  const [body, name] = await (site === undefined
-    ? openToShow(context, given!, "login")
-    : openFor(context, site, given));
-  const { username } = (await import("../entry/login.ts")).loginOf(name, body);
+  const [body, name] = await openLoginToShow(context, site, given);
+  const { username } = loginOf(name, body);
   warnIfUnclear(body, context.call);
   return { name, username, password: password(body), otp: otpOf(body, context.call) };
 }

@@ -9,7 +9,7 @@ import { type Listings, onDisk } from "../store/spelling.ts";
 import { paced } from "../system/call.ts";
 import { hasCode, invalid, PassError } from "../system/errors.ts";
 import { quote, quoteSome } from "../system/text.ts";
-import { type Context, change } from "./context.ts";
+import { type Context, change, permitToChange } from "./context.ts";
 import { checkWhole, resolveEntry, walkFolder } from "./list.ts";
 import type { Removed, Transferred } from "./results.ts";
 import { alreadyExists } from "./write.ts";
@@ -34,7 +34,7 @@ interface Transfer {
 
 /** Where a name is both an entry and a folder, it means the entry unless it ends in a slash. */
 async function select(context: Context, given: string, takesAway: boolean): Promise<Selection> {
-  const { files } = context.store;
+  const { files } = context.stores.holding(given);
   const { scope } = context.policy;
   const wanted = checkName(checkFolderName(given));
   const entry = !given.endsWith("/") && scope.has(wanted) ? resolveEntry(context, wanted) : undefined;
@@ -60,7 +60,7 @@ async function select(context: Context, given: string, takesAway: boolean): Prom
 }
 
 export async function removeEntries(context: Context, given: string, recursive: boolean): Promise<Removed> {
-  return change(context, "destructive", async (draft) => {
+  return change(context, "destructive", given, async (draft) => {
     const { name, isFolder, entries, folders } = await select(context, given, true);
     if (isFolder && !recursive) {
       throw invalid(`${quote(name)} is a folder.`, "Pass recursive=true to remove all of it.");
@@ -76,7 +76,7 @@ export async function removeEntries(context: Context, given: string, recursive: 
 
 /** The new name of each entry. */
 function destinations(context: Context, source: Selection, dst: string): Renaming {
-  const { files } = context.store;
+  const { files } = context.stores.holding(dst);
   const listings: Listings = new Map();
   const renamed = (name: string): string => (source.isFolder ? inFolder(dst, relativeTo(source.name, name)) : dst);
   const pairs = new Map(source.entries.map((name) => [name, resolveEntry(context, renamed(name), listings)]));
@@ -93,7 +93,7 @@ function destinations(context: Context, source: Selection, dst: string): Renamin
 
 /** A folder takes its own recipients along, and must not impose them on entries that are already there. */
 async function carryRecipients(context: Context, draft: Draft, source: Selection, transfer: Transfer): Promise<void> {
-  const { files } = context.store;
+  const { files } = context.stores.holding(transfer.dst);
   for (const from of source.folders) {
     const folder = context.policy.scope.checkFolder(onDisk(files, transfer.dst + from.slice(source.name.length)));
     if (files.stat(folder)?.isDirectory()) {
@@ -105,8 +105,8 @@ async function carryRecipients(context: Context, draft: Draft, source: Selection
 
 export async function transferEntries(context: Context, given: Transfer): Promise<Transferred> {
   const dstName = checkName(checkFolderName(given.dst));
-  const permit = context.policy.permitChange("write", context.call);
-  return context.store.change(permit, context.call, async (draft) => {
+  const permit = permitToChange(context, "write", dstName);
+  return context.stores.change(permit, context.call, async (draft) => {
     const source = await select(context, given.src, !given.keepSource);
     const transfer = { ...given, dst: given.dst.endsWith("/") ? inFolder(dstName, leafOf(source.name)) : dstName };
     const pairs = destinations(context, source, transfer.dst);
@@ -114,12 +114,13 @@ export async function transferEntries(context: Context, given: Transfer): Promis
     const overwritten = new Set(pairs.values());
     for await (const [from, to] of paced(pairs)) {
       permit.check({ kind: "copy", from, name: to });
-      const isInTheWay = context.store.files.hasEntry(to) && (given.keepSource || !pairs.has(to));
+      const isInTheWay = context.stores.hasEntry(to) && (given.keepSource || !pairs.has(to));
       if (isInTheWay && !given.force) throw alreadyExists(to, "Pass force=true to replace it.");
       await draft.copy(from, to, { vacates: !given.keepSource && !overwritten.has(from) });
     }
     const src = source.name;
-    const dst = source.isFolder ? transfer.dst : [...overwritten][0]!;
+    const [firstTarget = transfer.dst] = pairs.values();
+    const dst = source.isFolder ? transfer.dst : firstTarget;
     return { message: SUBJECTS[given.keepSource ? "copy" : "move"](src, dst), result: { src, dst, count: pairs.size } };
   });
 }

@@ -3,17 +3,26 @@ import type { EntryName } from "../entry/names.ts";
 import type { Disclosure } from "../policy/questions.ts";
 import type { Ciphertext } from "../store/ciphertext.ts";
 import type { OldVersion } from "../store/history/old-versions.ts";
+import type { Store } from "../store/store.ts";
 import { type Call, forEachInOrder, paced, uncancellable } from "../system/call.ts";
-import { PassError, toPassError } from "../system/errors.ts";
+import { type ErrorCode, PassError, toPassError } from "../system/errors.ts";
 import type { Context } from "./context.ts";
 import { listEntries } from "./list.ts";
 
 /** Failures of one entry. Any other, such as a locked key, would spoil the whole answer and so ends the call. */
-const OF_ONE_ENTRY = /^(no_secret_key|gpg_error|too_large|not_text|not_found|symlink_refused|store_misconfigured)$/;
+const FAILURES_OF_ONE_ENTRY = new Set<ErrorCode>([
+  "no_secret_key",
+  "gpg_error",
+  "too_large",
+  "not_text",
+  "not_found",
+  "symlink_refused",
+  "store_misconfigured",
+]);
 
 type Consumer = (opened: Opened) => Promise<void>;
 
-interface Opened {
+export interface Opened {
   name: EntryName;
   isOld: boolean;
   file?: Ciphertext;
@@ -22,16 +31,28 @@ interface Opened {
   failure?: PassError;
 }
 
-/** Goes by what is on disk and in scope now, so that a key file sheds what has changed or moved away. */
-async function saveKeys(context: Context, owner: string): Promise<void> {
-  const { files } = context.store;
-  const hashes: string[] = [];
-  for await (const name of paced(await listEntries({ ...context, call: uncancellable() }, ""))) {
+/** The name of a store's file of session keys. Servers with different scopes must not share one. */
+function cacheNameOf({ settings }: Context, store: Store): string {
+  const globs = settings.scope?.globs ?? [];
+  return store.files.id(...globs.map((glob) => glob.text));
+}
+
+/** Saves the session keys of just the entries that are on disk and in scope now, so that stale ones are dropped. */
+async function saveSessionKeys(context: Context, store: Store): Promise<void> {
+  const digests: string[] = [];
+  for await (const name of paced(await listEntries({ ...context, call: uncancellable() }, store.mountPoint))) {
     try {
-      hashes.push(files.digest(files.pathOf(name)) ?? "");
-    } catch {}
+      const digest = context.stores.digest(name);
+      if (digest !== null) digests.push(digest);
+    } catch {
+      // A file that cannot be read has no key to save.
+    }
   }
-  await context.keyFiles.save(owner, hashes, uncancellable(context.call));
+  await store.keys.saveSessionKeys(cacheNameOf(context, store), digests, uncancellable(context.call));
+}
+
+function nameOf(wanted: EntryName | OldVersion): EntryName {
+  return typeof wanted === "string" ? wanted : wanted.name;
 }
 
 /** Reads many entries or old versions, a few at a time and in order, and decrypts those that are not sealed. It asks once, first. */
@@ -41,29 +62,29 @@ export async function openMany(
   disclosure: Disclosure,
   consume: Consumer,
 ): Promise<void> {
-  const { settings, policy, store } = context;
-  const names = [...new Set(wanted.map((each) => (typeof each === "string" ? each : each.name)))];
+  const { settings, policy, stores } = context;
+  const names = [...new Set(wanted.map(nameOf))];
   const unsealed = names.filter((name) => policy.levels.of(name) !== "sealed");
   const permit = await policy.permitShow(unsealed, disclosure, context.call);
   const openOne = async (each: EntryName | OldVersion, inner: Call): Promise<Opened> => {
-    const [name, isOld] = typeof each === "string" ? [each, false] : [each.name, true];
-    const opened: Opened = { name, isOld };
+    const name = nameOf(each);
+    const opened: Opened = { name, isOld: typeof each !== "string" };
     try {
-      opened.file = typeof each === "string" ? store.files.entry(name) : await each.read();
-      if (permit.has(name)) opened.body = await store.open(permit, opened.file, inner);
+      opened.file = typeof each === "string" ? stores.entry(name) : await each.read();
+      if (permit.has(name)) opened.body = await stores.open(permit, opened.file, inner);
     } catch (error) {
       opened.failure = toPassError(error);
-      if (!OF_ONE_ENTRY.test(opened.failure.code)) throw error;
+      if (!FAILURES_OF_ONE_ENTRY.has(opened.failure.code)) throw error;
     }
     return opened;
   };
-  const owner =
-    settings.keyCache === "disk" && store.files.id(...(settings.scope?.globs ?? []).map(({ text }) => text));
-  if (owner) await context.keyFiles.load(owner, context.call);
+  const cachingStores = settings.keyCache === "disk" ? stores.all : [];
+  for (const store of cachingStores) await store.keys.loadSessionKeys(cacheNameOf(context, store), context.call);
   try {
     await withinSearchTime(context, (call) => forEachInOrder(wanted, call, openOne, consume));
   } finally {
-    if (owner) await saveKeys(context, owner).catch(() => context.call.warn("Session keys could not be saved."));
+    for (const store of cachingStores)
+      await saveSessionKeys(context, store).catch(() => context.call.warn("Session keys could not be saved."));
   }
 }
 

@@ -6,6 +6,9 @@ import { quote } from "../system/text.ts";
 import type { Context } from "./context.ts";
 import { newPassword } from "./write.ts";
 
+const ATTEMPTS_WITH_SYMBOLS = 30;
+const ATTEMPTS_WITHOUT = 10;
+
 export interface Requirements {
   /** The model's own, in the syntax of `passwordrules`. */
   rules?: string | undefined;
@@ -27,10 +30,11 @@ export function passwordFor(
   { rules: given = "", limits }: Requirements,
 ): ReturnType<typeof newPassword> {
   const lengths = limits.flatMap(({ minLength, maxLength }) => [`minlength: ${minLength}`, `maxlength: ${maxLength}`]);
-  const rules = [given, ...[...lengths, ...limits.map((field) => field.rules)].filter(isWellFormed)].filter(Boolean);
-  // A pattern can only be tried. Most that a password misses forbid some symbols.
-  for (let attempt = 0; attempt < 40; attempt++) {
-    const made = newPassword(context, { rules, noSymbols: attempt >= 30 });
+  const rulesOfPage = [...lengths, ...limits.map((field) => field.rules)].filter(isWellFormed);
+  const rules = [given, ...rulesOfPage].filter((rule) => rule !== "");
+  // No password can be made from a field's `pattern`, so passwords are tried against it. Many patterns forbid symbols.
+  for (let attempt = 0; attempt < ATTEMPTS_WITH_SYMBOLS + ATTEMPTS_WITHOUT; attempt++) {
+    const made = newPassword(context, { rules, noSymbols: attempt >= ATTEMPTS_WITH_SYMBOLS });
     if (limits.every(({ pattern }) => !pattern || matchesWhole(pattern, made.value) !== false)) return made;
   }
   const patterns = [...new Set(limits.map(({ pattern }) => quote(pattern.slice(0, 200))))].join(" and ");

@@ -21,19 +21,19 @@ import { resolveEntry } from "./list.ts";
 import type { OtpCode, OtpUri, Outline, Shown } from "./results.ts";
 
 /** Throws `conflict` if the entry's file was replaced while the person was asked about it. */
-export function checkStillAsApproved({ store: { files }, call }: Context, name: EntryName, digest: string): void {
-  if (call.record.approved === undefined || files.digest(files.pathOf(name)) === digest) return;
+export function checkStillAsApproved({ stores, call }: Context, name: EntryName, digest: string): void {
+  if (call.record.approved === undefined || stores.digest(name) === digest) return;
   throw new PassError("conflict", `${quote(name)} changed while the user was asked.`, "Try again.");
 }
 
 /** Opens an entry for the model to see. An asked one waits for the person, who is not asked about one that is missing. */
 export async function openToShow(context: Context, given: string, disclosure: Disclosure): Promise<[Body, EntryName]> {
-  const { store, policy, call } = context;
-  const file = store.files.entry(resolveEntry(context, given));
+  const { stores, policy, call } = context;
+  const file = stores.entry(resolveEntry(context, given));
   call.record.name = file.name;
   const permit = await policy.permitShow([file.name], disclosure, call, sha256(file.bytes));
   checkStillAsApproved(context, file.name, sha256(file.bytes));
-  return [await store.open(permit, file, call), file.name];
+  return [await stores.open(permit, file, call), file.name];
 }
 
 export function warnIfUnclear(body: Body, call: Call): void {
@@ -41,8 +41,8 @@ export function warnIfUnclear(body: Body, call: Call): void {
     call.warn("The entry can be read two ways: another of its lines may be the password. Check with the user.");
 }
 
-export function inspect({ store, policy, call }: Context, name: EntryName): Promise<Views["inspect"]> {
-  return store.open(policy.permitInspect(name), store.files.entry(name), call);
+export function inspect({ stores, policy, call }: Context, name: EntryName): Promise<Views["inspect"]> {
+  return stores.open(policy.permitInspect(name), stores.entry(name), call);
 }
 
 /** For where a sealed entry gives only a part: an asked one gives all if the person approves, and else that part. */
@@ -121,14 +121,14 @@ export async function openForUse(
   given: string[],
   destinations: string[],
 ): Promise<Map<string, Views["use"]>> {
-  const { store, policy, call } = context;
-  const files = new Map(given.map((name) => [name, store.files.entry(resolveEntry(context, name))]));
+  const { stores, policy, call } = context;
+  const files = new Map(given.map((name) => [name, stores.entry(resolveEntry(context, name))]));
   const permit = await policy.permitUse(
     [...files.values()].map(({ name }) => name),
     destinations,
     call,
   );
   const values = new Map<string, Views["use"]>();
-  for (const [name, file] of files) values.set(name, await store.open(permit, file, call));
+  for (const [name, file] of files) values.set(name, await stores.open(permit, file, call));
   return values;
 }

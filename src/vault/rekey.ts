@@ -1,6 +1,6 @@
-import { checkFolderName, folderOf } from "../entry/names.ts";
+import { checkFolderName, type EntryName, folderOf } from "../entry/names.ts";
 import type { Draft } from "../store/change/draft.ts";
-import { notFound } from "../store/files.ts";
+import { MAX_FILE_BYTES, notFound } from "../store/files.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { parseRecipients } from "../store/recipients.ts";
 import { onDisk } from "../store/spelling.ts";
@@ -8,7 +8,7 @@ import { walk } from "../store/walk.ts";
 import { paced } from "../system/call.ts";
 import { invalid, misconfigured, PassError } from "../system/errors.ts";
 import { quote, quoteSome } from "../system/text.ts";
-import { type Context, change } from "./context.ts";
+import { type Context, change, permitToChange } from "./context.ts";
 import { checkWhole } from "./list.ts";
 import type { Rekeyed } from "./results.ts";
 
@@ -24,13 +24,15 @@ interface Rekeying {
 
 /** Drafts every entry that does not yet have its recipients, dot-named ones too, and gives their names. */
 async function draftReencryption(context: Context, draft: Draft, rekeying: Rekeying): Promise<string[]> {
-  const { files } = context.store;
   const { folder, dropsSomeone } = rekeying;
+  const { files } = context.stores.holding(folder);
   const found = await walk(files, folder, context.call);
   await checkWhole(context, folder, found);
   draft.requireNoArrivals(folder, found.entries);
-  const losesReader = async (name: string, message: Buffer): Promise<boolean> =>
-    (await draft.after.drift(message, folderOf(name)))?.extra.some(Boolean) ?? dropsSomeone;
+  const losesReader = async (name: EntryName): Promise<boolean> => {
+    const drift = await draft.after.drift(files.entry(name, MAX_FILE_BYTES).bytes, folderOf(name));
+    return drift ? drift.extra.length > 0 : dropsSomeone;
+  };
 
   const names: string[] = [];
   let dropped = dropsSomeone;
@@ -38,7 +40,7 @@ async function draftReencryption(context: Context, draft: Draft, rekeying: Rekey
     context.call.signal.throwIfAborted();
     if (!rekeying.includes(folderOf(name)) || !(await draft.reencrypt(name))) continue;
     names.push(name);
-    dropped ||= await losesReader(name, files.read(files.pathOf(name))!.bytes);
+    dropped ||= await losesReader(name);
   }
 
   const { warn } = context.call;
@@ -50,15 +52,15 @@ async function draftReencryption(context: Context, draft: Draft, rekeying: Rekey
   return names;
 }
 
-function resolveFolder({ policy, store }: Context, given: string): string {
-  return given === "" ? "" : policy.scope.checkFolder(onDisk(store.files, given));
+function resolveFolder({ policy, stores }: Context, given: string): string {
+  return given === "" ? "" : policy.scope.checkFolder(onDisk(stores.holding(given).files, given));
 }
 
 export async function reencryptFolder(context: Context, subfolder: string): Promise<Rekeyed> {
   const given = context.policy.scope.checkFolder(checkFolderName(subfolder));
-  return change(context, "destructive", async (draft) => {
+  return change(context, "destructive", given, async (draft) => {
     const folder = resolveFolder(context, given);
-    if (!context.store.files.stat(folder)?.isDirectory()) throw notFound(folder, "folder");
+    if (!context.stores.holding(folder).files.stat(folder)?.isDirectory()) throw notFound(folder, "folder");
     const ids = await draft.after.of(folder);
     await draft.after.keysFor(ids);
     const names = await draftReencryption(context, draft, { folder, includes: () => true, dropsSomeone: false });
@@ -86,16 +88,23 @@ function checkRecipients({ settings }: Context, ids: string[], folder: string): 
 async function dropsAny({ after }: Draft, former: string[], ids: string[]): Promise<boolean> {
   const gone = former.filter((id) => !ids.includes(id));
   const keys = await after.keysFor(ids);
-  return gone.length > 0 && !(await after.keysFor(gone).catch(() => undefined))?.every((id) => keys.includes(id));
+  if (gone.length === 0) return false;
+  try {
+    return (await after.keysFor(gone)).some((id) => !keys.includes(id));
+  } catch {
+    // A key that can no longer be used cannot be among the new ones.
+    return true;
+  }
 }
 
 /** Sets a folder's recipients and re-encrypts to them. With none, the folder goes back to those of its parent. */
 export async function setRecipients(context: Context, { gpg_ids, subfolder, force }: Request): Promise<Rekeyed> {
-  const { store, policy } = context;
+  const { stores, policy } = context;
+  const store = stores.holding(subfolder);
   const chosen = gpg_ids.map((id) => id.trim());
   const wanted = policy.scope.checkFolder(checkFolderName(subfolder));
   checkRecipients(context, chosen, wanted);
-  const permit = policy.permitChange("destructive", context.call);
+  const permit = permitToChange(context, "destructive", wanted);
   const check = (recipients: Draft["after"], ids: string[]): Promise<unknown> =>
     force ? recipients.keysFor(ids) : recipients.checkNoLockOut(ids, "Add one of the user's keys, or pass force=true.");
   if (chosen.length > 0 && store.files.findRoot() === undefined) {
@@ -103,7 +112,7 @@ export async function setRecipients(context: Context, { gpg_ids, subfolder, forc
     store.create(permit, wanted);
   }
 
-  return store.change(permit, context.call, async (draft) => {
+  return stores.change(permit, context.call, async (draft) => {
     const folder = resolveFolder(context, wanted);
     const governing = draft.before.governing(folder);
     if (governing !== undefined) draft.before.checkSigningConfigured(governing);

@@ -5,12 +5,12 @@ import { namesOnly, SUBJECTS } from "../store/history/subjects.ts";
 import { timeline, type Version } from "../store/history/timeline.ts";
 import { PassError } from "../system/errors.ts";
 import { quote } from "../system/text.ts";
-import type { Context } from "./context.ts";
+import { type Context, permitToChange } from "./context.ts";
 import { resolveEntry } from "./list.ts";
 import type { History, Restored } from "./results.ts";
 
-async function versionsOf({ store, policy, call }: Context, name: EntryName): Promise<Version[]> {
-  const versions = await timeline(store, name, policy.scope.has, call);
+async function versionsOf({ stores, policy, call }: Context, name: EntryName): Promise<Version[]> {
+  const versions = await timeline(stores.holding(name), name, policy.scope.has, call);
   if (versions.length > 0) return versions;
   const cause = `${quote(name)} is not in the store, and has no earlier version.`;
   throw new PassError("not_found", cause, "Check the name, or ask the user.");
@@ -27,28 +27,35 @@ export async function entryHistory(context: Context, given: string): Promise<His
 }
 
 /** Whether only this product has changed the entry since it was as `old`, and has moved it nowhere out of sight. */
-function isOwnPast(
-  { store: { files, changes }, policy: { levels } }: Context,
-  name: EntryName,
-  old: Ciphertext,
-): boolean {
-  const isInSight = ({ movedTo }: Step, { steps }: Journal): boolean => {
-    const arrival = movedTo && steps.find(({ path }) => path === files.pathOf(movedTo));
-    return !arrival || (levels.of(movedTo) === levels.of(name) && files.digest(arrival.path) === arrival.after);
+function isOwnPast({ stores, policy: { levels } }: Context, name: EntryName, old: Ciphertext): boolean {
+  const { files, changes } = stores.holding(name);
+  const stayedInSight = ({ movedTo }: Step, journal: Journal): boolean => {
+    if (!movedTo) return true;
+    const arrival = journal.steps.find((step) => step.path === files.pathOf(movedTo));
+    if (!arrival) return true;
+    const isStillThere = files.digest(arrival.path) === arrival.after;
+    return isStillThere && levels.of(movedTo) === levels.of(name);
   };
-  return changes.stepsSince(old, files.pathOf(name))?.every(({ step, journal }) => isInSight(step, journal)) ?? false;
+  const steps = changes.stepsSince(old, files.pathOf(name));
+  return steps !== undefined && steps.every(({ step, journal }) => stayedInSight(step, journal));
+}
+
+/** The version before the last change of the entry's text, or the last version of an entry that was removed. */
+function previousVersion(versions: Version[], entryExists: boolean): Version | undefined {
+  const own = versions.filter((version) => !version.isOfFormerEntry);
+  if (!entryExists) return own[0];
+  const lastChange = own.findIndex((version) => !version.keepsText);
+  return own[Math.max(0, lastChange) + 1];
 }
 
 /** With no revision, brings back the version before the last change of the entry's text. */
 export async function restoreEntry(context: Context, given: string, wanted?: string): Promise<Restored> {
-  const permit = context.policy.permitChange("write", context.call);
-  return context.store.change(permit, context.call, async (draft) => {
+  const permit = permitToChange(context, "write", given);
+  return context.stores.change(permit, context.call, async (draft) => {
     const name = resolveEntry(context, given);
     permit.check({ kind: "write", name });
     const versions = await versionsOf(context, name);
-    const own = versions.filter(({ isOfFormerEntry }) => !isOfFormerEntry);
-    const lastChange = own.findIndex(({ keepsText }) => !keepsText);
-    const earlier = own[context.store.files.hasEntry(name) ? Math.max(0, lastChange) + 1 : 0];
+    const earlier = previousVersion(versions, context.stores.hasEntry(name));
     const version = wanted === undefined ? earlier : versions.find(({ revision }) => revision === wanted);
     if (!version) {
       const cause = `${quote(name)} has no ${wanted === undefined ? "earlier version" : "such revision"}.`;

@@ -1,11 +1,12 @@
 // The shapes of what the vault gives. Tools publish these schemas, and the types are inferred from them.
 import * as z from "zod";
-import { PINENTRY_KINDS } from "../cipher/gpg/agent.ts";
+import { PINENTRY_KINDS } from "../cipher/keys.ts";
 import { OtpCode } from "../entry/otp.ts";
 import { Transcript } from "../git/remote.ts";
 
 export { LoggedCommit } from "../git/history.ts";
 export { Status } from "../git/status.ts";
+export { type LoggedLine, OUTCOME_KEYS, type Outcome } from "../policy/audit.ts";
 export type { Gate } from "../policy/gates.ts";
 export type { Verdict } from "./checks/checks.ts";
 export { OtpCode, Transcript };

@@ -1,7 +1,9 @@
 // What the browser may fill in, and where. These give sealed values, so only `browser/` gets them, and masks them.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Credentials } from "../entry/credentials.ts";
 import type { Site } from "../entry/login.ts";
+import { bestFit, describeSite, parseAddress } from "../entry/login.ts";
 import type { EntryName } from "../entry/names.ts";
 import { isPlainUser } from "../policy/outline.ts";
 import type { Permit } from "../policy/permits.ts";
@@ -54,19 +56,19 @@ export interface OpenLogin {
   renewal?: { password: string; change: string; takeBack: () => Promise<unknown> };
 }
 
-interface Wanted {
+interface LoginChoice {
   name?: string | undefined;
   username?: string | undefined;
 }
 
-interface Renewal extends Wanted, Requirements {
+interface Renewal extends LoginChoice, Requirements {
   /** What the form's username field holds already. */
   typed: string | undefined;
   needsCurrent: boolean;
 }
 
 /** The entry that a fill is about. A new one has no digest. */
-type Subject = Pick<Candidate, "name" | "sites"> & {
+type FilledEntry = Pick<Candidate, "name" | "sites"> & {
   digest?: string;
   purpose: LoginTarget["purpose"];
   isWeak: boolean;
@@ -79,27 +81,26 @@ function wrongSite(cause: string): PassError {
   return new PassError("wrong_site", cause, "It was not sent there. Tell the user.");
 }
 
-async function addressOf(origin: string): Promise<Site> {
+function addressOf(origin: string): Site {
   if (!/^https?:/.test(origin)) throw wrongSite("The page, its frame or its form has no web address.");
-  return (await import("../entry/login.ts")).parseAddress(origin);
+  return parseAddress(origin);
 }
 
 /** Judges the form's page and its targets, and has the person approve what they must. Gives the permit to fill. */
 async function permitAt(
   context: Context,
   form: FormLocation,
-  { name, digest, sites, purpose, isWeak }: Subject,
+  { name, digest, sites, purpose, isWeak }: FilledEntry,
 ): Promise<{ permit: Permit<"fill">; destinations: Destinations }> {
-  const { bestFit, describeSite, parseAddress } = await import("../entry/login.ts");
   const isOwn = (address: Site): boolean => bestFit(sites, address).fit === "own";
-  const receiverAt = async (origin: string): Promise<Site> => {
-    const address = await addressOf(origin);
+  const receiverAt = (origin: string): Site => {
+    const address = addressOf(origin);
     if (bestFit(sites, address).fit !== "none") return address;
     throw wrongSite(`The form would send the password to ${describeSite(address)}, which the entry is not for.`);
   };
-  const page = await addressOf(form.pageOrigin);
-  const frame = await receiverAt(form.origin);
-  const targets = await Promise.all(form.targets.filter((each) => !each.startsWith("javascript:")).map(receiverAt));
+  const page = addressOf(form.pageOrigin);
+  const frame = receiverAt(form.origin);
+  const targets = form.targets.filter((each) => !each.startsWith("javascript:")).map(receiverAt);
   const approved = new Set([frame, ...targets].map(describeSite));
 
   let address = describeSite(frame);
@@ -113,7 +114,7 @@ async function permitAt(
   const destinations: Destinations = {
     includes: (origin) => isOwn(parseAddress(origin)) || approved.has(describeSite(parseAddress(origin))),
     async add(origin) {
-      const further = describeSite(await receiverAt(origin));
+      const further = describeSite(receiverAt(origin));
       await context.policy.permitFill(name, digest, { address: further, isForeign: true, purpose }, context.call);
       approved.add(further);
     },
@@ -121,14 +122,14 @@ async function permitAt(
   return { permit, destinations };
 }
 
-async function findLogin(context: Context, form: FormLocation, { name, username }: Wanted): Promise<Candidate> {
-  const address = await addressOf(form.origin);
+async function findLogin(context: Context, form: FormLocation, { name, username }: LoginChoice): Promise<Candidate> {
+  const address = addressOf(form.origin);
   try {
     return await loginFor(context, address, name, username);
   } catch (error) {
     if (name !== undefined || form.pageOrigin === form.origin || !hasCode(error, "not_found")) throw error;
     // An entry is usually filed under the page's site, and names that of its sign-in frame in a field.
-    const ofPage = await loginFor(context, await addressOf(form.pageOrigin), name, username);
+    const ofPage = await loginFor(context, addressOf(form.pageOrigin), name, username);
     return loginFor(context, address, ofPage.name);
   }
 }
@@ -142,7 +143,7 @@ async function codeWithTimeLeft({ code }: Credentials): Promise<string> {
 async function open(
   context: Context,
   form: FormLocation,
-  wanted: Wanted,
+  wanted: LoginChoice,
   purpose: LoginTarget["purpose"],
 ): Promise<OpenLogin & { digest: string }> {
   const login = await findLogin(context, form, wanted);
@@ -170,7 +171,7 @@ async function open(
   };
 }
 
-export function openLogin(context: Context, form: FormLocation, wanted: Wanted): Promise<OpenLogin> {
+export function openLogin(context: Context, form: FormLocation, wanted: LoginChoice): Promise<OpenLogin> {
   return open(context, form, wanted, "signIn");
 }
 
@@ -184,18 +185,18 @@ function withNewPassword(context: Context, login: OpenLogin, password: string, c
 }
 
 async function signUp(context: Context, form: FormLocation, request: Renewal): Promise<OpenLogin> {
-  const address = await addressOf(form.origin);
+  const address = addressOf(form.origin);
   const username = request.username ?? request.typed;
   if (!username) throw invalid("A new account needs `username`.", "For one that is in the store, give its `name`.");
   const name = resolveEntry(context, request.name ?? `web/${address.host}/${username.replaceAll("/", "%2F")}`);
   const checkIsFree = (): void => {
-    if (context.store.files.hasEntry(name)) throw alreadyExists(name, "To give it a new password, pass it as `name`.");
+    if (context.stores.hasEntry(name)) throw alreadyExists(name, "To give it a new password, pass it as `name`.");
   };
   checkIsFree();
   const { value, isGuessable } = passwordFor(context, request);
   context.call.record.name = name;
   const { destinations } = await permitAt(context, form, { name, sites: [address], purpose: "signUp", isWeak: false });
-  const made = await change(context, "write", async (draft) => {
+  const made = await change(context, "write", name, async (draft) => {
     checkIsFree();
     const edit = { password: value, set: { url: form.origin, login: username } };
     await checkIssuedValue(context, draft, draft.write(name, "", edit, { isGuessable, isFilled: true }), form.origin);
@@ -207,12 +208,12 @@ async function signUp(context: Context, form: FormLocation, request: Renewal): P
 
 /** Saves a new password, in a new entry or in place of an old one. The site can have it only after that. */
 export async function renewLogin(context: Context, form: FormLocation, request: Renewal): Promise<OpenLogin> {
-  const isKnown = request.name !== undefined && context.store.files.hasEntry(resolveEntry(context, request.name));
+  const isKnown = request.name !== undefined && context.stores.hasEntry(resolveEntry(context, request.name));
   if (!isKnown && !request.needsCurrent) return signUp(context, form, request);
   const { value, isGuessable } = passwordFor(context, request);
   const login = await open(context, form, request, "rotate");
   if (request.needsCurrent) login.currentPassword();
-  const made = await change(context, "write", async (draft) => {
+  const made = await change(context, "write", login.name, async (draft) => {
     draft.requireDigest(login.name, login.digest);
     await draft.edit(login.name, { password: value }, { isGuessable, isFilled: true });
     return { message: SUBJECTS.rotate(login.name), result: {} };
@@ -227,7 +228,7 @@ export async function openPageSlot(
   name: string,
   kind: "otp" | "recovery_codes" | "token",
 ): Promise<Slot> {
-  const address = await addressOf(origin);
+  const address = addressOf(origin);
   const source = { issuer: origin };
   if (kind === "token") return openSlot(context, { name, source, mode: "create", fix: "Choose a new name." });
   const { digest } = await loginFor(context, address, name);

@@ -9,7 +9,7 @@ import { SUBJECTS } from "../store/history/subjects.ts";
 import { uncancellable } from "../system/call.ts";
 import { toPassError } from "../system/errors.ts";
 import { fold, shellWord } from "../system/text.ts";
-import type { Context } from "./context.ts";
+import { type Context, permitToChange } from "./context.ts";
 import { checkIssuedValue } from "./issued.ts";
 import { resolveEntry } from "./list.ts";
 import { inspect } from "./read.ts";
@@ -62,35 +62,39 @@ function rescueText(value: Value, answer: Buffer | undefined): Buffer {
 
 /** Tries the whole change before there is a value, and asks what it needs asked, so that little can fail once the value exists. */
 export async function openSlot(context: Context, request: SlotRequest): Promise<Slot> {
-  const { store, policy, call } = context;
+  const { stores, call } = context;
   const { field, mode, fix, source } = request;
   const name = resolveEntry(context, request.name);
+  const store = stores.holding(name);
   const fields = field === undefined ? [] : [field];
   checkEdit({ unset: fields });
-  const permit = policy.permitChange("write", call, typeof source === "string" ? source : "site");
+  const permit = permitToChange(context, "write", name, typeof source === "string" ? source : "site");
   permit.check({ kind: "write", name, fields });
+  /** Throws if the request's mode forbids replacing what is there. */
   const replaces = (entry: Outline): boolean => {
     const hasValue = field === undefined ? entry.hasPassword : entry.hasField(field);
-    if (mode === "create" ? store.files.hasEntry(name) : hasValue && mode === "add") throw alreadyExists(name, fix);
+    if (mode === "create" && stores.hasEntry(name)) throw alreadyExists(name, fix);
+    if (mode === "add" && hasValue) throw alreadyExists(name, fix);
     return hasValue;
   };
-  const entry = store.files.hasEntry(name) ? await inspect(context, name) : permit.outline(name, Buffer.alloc(0));
+  const entry = stores.hasEntry(name) ? await inspect(context, name) : permit.outline(name, Buffer.alloc(0));
   // Saying that an unusual field exists would confirm a guess at the entry's text, so that waits for the value.
   const mayTell = !permit.mustConceal(name) || fields.every(isWellKnownLabel);
-  const isReplacing = mayTell ? replaces(entry) : store.files.hasEntry(name) && mode === "replace";
+  const isReplacing = mayTell ? replaces(entry) : stores.hasEntry(name) && mode === "replace";
 
   const plan = async (draft: Draft, value: Value, isTrial: boolean): ReturnType<Plan<{ name: string }>> => {
     if (request.digest) draft.requireDigest(name, request.digest);
     const { before } = await draft.edit(resolveEntry(context, name), value, { mayCreate: true, isForced: isTrial });
     if (!isTrial) replaces(before);
     if (typeof source === "object") await checkIssuedValue(context, draft, before, source.issuer);
-    return { message: SUBJECTS[store.files.hasEntry(name) ? "edit" : "insert"](name), result: { name } };
+    const message = stores.hasEntry(name) ? SUBJECTS.edit(name) : SUBJECTS.insert(name);
+    return { message, result: { name } };
   };
   const keep = await store.rehearse(permit, call, (draft) => plan(draft, trialFor(request), true), name);
   const rescue: Slot["rescue"] = async (text) => {
     try {
       const { path, discard } = await keep(text);
-      return { advice: `The user can get it with \`gpg -d ${shellWord(path)}\`.`, discard };
+      return { advice: `The user can get it with \`${store.keys.decryptCommand} ${shellWord(path)}\`.`, discard };
     } catch (error) {
       const advice = `It could not be kept elsewhere either, so it is lost: tell the user. ${toPassError(error).cause}`;
       return { advice, discard() {} };
@@ -102,7 +106,7 @@ export async function openSlot(context: Context, request: SlotRequest): Promise<
     const kept = await rescue(rescueText(value, answer));
     try {
       if (!("text" in value)) checkEdit(value);
-      const written = await store.change(permit, uncancellable(call), async (draft) => {
+      const written = await stores.change(permit, uncancellable(call), async (draft) => {
         await check?.();
         return plan(draft, value, false);
       });

@@ -8,11 +8,12 @@ import type { Plan } from "../store/change/transaction.ts";
 import { SUBJECTS } from "../store/history/subjects.ts";
 import { invalid, PassError } from "../system/errors.ts";
 import { quoteSome } from "../system/text.ts";
-import type { Context } from "./context.ts";
+import { type Context, permitToChange } from "./context.ts";
 import type { Pulled } from "./results.ts";
 
 /** git names every entry, so it is for an unrestricted scope only. */
-function storeRepository({ policy, store, call }: Context): Repository {
+function storeRepository({ policy, stores, call }: Context): Repository {
+  const store = stores.root;
   policy.scope.checkFolder("");
   store.files.requireRoot();
   if (store.repositories.holding("") !== undefined) return store.repositories.at("", call);
@@ -29,9 +30,9 @@ export function gitLog(context: Context, limit: number): Promise<LoggedCommit[]>
 }
 
 export async function gitPush(context: Context): Promise<Transcript> {
-  const permit = context.policy.permitChange("network", context.call);
+  const permit = permitToChange(context, "network", "");
   const repository = storeRepository(context);
-  await context.store.recover(permit, context.call);
+  await context.stores.root.recover(permit, context.call);
   const [pushed, state] = await Promise.all([push(repository), status(repository).catch(() => undefined)]);
   const dirty = state?.dirty_files.map(({ path }) => path) ?? [];
   if (dirty.length > 0) context.call.warn(`These are not committed, so not pushed: ${quoteSome(dirty)}.`);
@@ -39,19 +40,21 @@ export async function gitPush(context: Context): Promise<Transcript> {
 }
 
 export async function gitPull(context: Context, request: Omit<PullRequest, "ref">): Promise<Pulled> {
-  const { policy, store, call } = context;
-  const permit = policy.permitChange("network", call);
+  const { policy, stores, call } = context;
+  const store = stores.root;
+  const permit = permitToChange(context, "network", "");
   if (request.rebase) policy.gates.check("write");
   else if (request.prefer) throw invalid("`prefer` settles a merge, which needs rebase=true.");
   const repository = storeRepository(context);
   await store.recover(permit, call);
   const { ref, stderr } = await fetchUpstream(repository);
-  if ((await aheadAndBehind(repository, ref))[1] === 0) return { ok: true, output: "Already up to date.", stderr };
+  const [, newCommits] = await aheadAndBehind(repository, ref);
+  if (newCommits === 0) return { ok: true, output: "Already up to date.", stderr };
   const plan: Plan<PullFacts> = async (draft) => ({
     message: SUBJECTS.pull(),
     result: await draft.pull({ ...request, ref }),
   });
-  const { behind, ahead, incoming, outgoing, committed: _, ...result } = await store.change(permit, call, plan);
+  const { behind, ahead, incoming, outgoing, committed: _, ...result } = await stores.change(permit, call, plan);
   const lists = [...new Set([...incoming, ...outgoing])].filter((path) => store.files.isRecipientList(path));
   const advice =
     "Entries written elsewhere meanwhile still have the old ones. Have the user check, then run reencrypt.";

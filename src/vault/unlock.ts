@@ -19,50 +19,53 @@ const PROMPT = {
 
 /** The first of these entries that one of the user's keys may open. Decrypts nothing. */
 export async function firstOwnEntry(context: Context, names: EntryName[]): Promise<Ciphertext | undefined> {
-  const { store, keyring, call } = context;
+  const { stores, call } = context;
   for await (const name of paced(names)) {
     let file: Ciphertext;
     try {
-      file = store.files.entry(name);
+      file = stores.entry(name);
     } catch {
+      // A link, or a file that is too large.
       continue;
     }
-    if ((await keyring.ownKeysFor(file.bytes, call)).length > 0) return file;
+    if (await stores.holding(name).keys.mayOpen(file.bytes, call)) return file;
   }
   return undefined;
 }
 
 async function chooseEntry(context: Context, target: string | undefined): Promise<Ciphertext> {
-  const named = target === undefined ? undefined : context.store.files.entry(resolveEntry(context, target));
+  const named = target === undefined ? undefined : context.stores.entry(resolveEntry(context, target));
   const names = named ? [named.name] : await listEntries(context, "");
   if (names.length === 0)
     throw new PassError("empty_store", "There is no entry to unlock the key with.", "Add one first.");
-  await context.agent.require(context.call);
+  await context.stores.holding(named?.name ?? "").keys.requireReachable(context.call);
   const file = named ?? (await firstOwnEntry(context, names));
   if (file) return file;
   throw new PassError("no_secret_key", "No entry is encrypted to a key that the user has.", "Check GNUPGHOME.");
 }
 
-/** Gives gpg-agent the passphrase that `ask` gets from the user, by decrypting one entry. Asks only if it must. */
+/** Unlocks the key by decrypting one entry with the passphrase that `ask` gets from the user. Asks only if it must. */
 export async function unlockKey(context: Context, target: string | undefined, ask: Ask): Promise<Unlocked> {
   const file = await chooseEntry(context, target);
+  const { keys } = context.stores.holding(file.name);
   const permit = context.policy.permitInspect(file.name);
   const opens = async (passphrase: string | null): Promise<boolean> => {
     try {
-      return Boolean(await context.store.open(permit, file, context.call, { passphrase }));
+      await context.stores.open(permit, file, context.call, { passphrase });
+      return true;
     } catch (error) {
       if (hasCode(error, "agent_unavailable")) return false;
       throw error;
     }
   };
   if (await opens(null)) return { ok: true };
-  await context.agent.checkTakesPassphrase(file.bytes, context.call);
+  await keys.checkTakesPassphrase(file.bytes, context.call);
   const passphrase = await ask();
   if (passphrase === undefined) return { ok: false, reason: "cancelled" };
-  if (!(await opens(passphrase.split("\n")[0]!))) return { ok: false, reason: "wrong_passphrase_or_decrypt_failed" };
+  const [firstLine = ""] = passphrase.split("\n");
+  if (!(await opens(firstLine))) return { ok: false, reason: "wrong_passphrase_or_decrypt_failed" };
   if (await opens(null)) return { ok: true };
-  const fix = "Raise default-cache-ttl in gpg-agent.conf, or use a graphical pinentry.";
-  throw new PassError("agent_unavailable", "The passphrase was right, but gpg-agent did not keep it.", fix);
+  throw keys.passphraseNotKept();
 }
 
 export function unlockKeyByDialog(context: Context, target: string | undefined): Promise<Unlocked> {

@@ -5,7 +5,7 @@ import { allow, describeAccess, describeAsking, describeLevels, listAllowed, loc
 import { askSecret } from "./ask.ts";
 import { diagnose } from "./checks/checks.ts";
 import { describeStore } from "./checks/info.ts";
-import { globProblems, startProblems } from "./checks/store.ts";
+import { globProblems, startProblems } from "./checks/settings.ts";
 import type { Context } from "./context.ts";
 import { checkHealth } from "./health.ts";
 import { findEntries, hasEntry, listEntries, resolveEntry } from "./list.ts";
@@ -50,6 +50,7 @@ const OPERATIONS = {
   uses: { approveGrant, openForUse, openSlot, openLogin, renewLogin, openPageSlot },
 };
 
+/** An operation with its first parameter, the context, already given. */
 type Bound<Run> = Run extends (context: Context, ...rest: infer Rest) => infer Result
   ? (...rest: Rest) => Result
   : never;
@@ -76,7 +77,8 @@ export class Vault {
 
   /** Runs `work` while no other call, of any server, renews this entry's key in the same way. */
   inTurn<T>(renewal: "refresh" | "rotate", name: string, call: Call, work: () => Promise<T>): Promise<T> {
-    return this.#parts.store.inTurn(`${renewal} ${resolveEntry({ ...this.#parts, call }, name)}`, call, work);
+    const entry = resolveEntry({ ...this.#parts, call }, name);
+    return this.#parts.stores.holding(entry).inTurn(`${renewal} ${entry}`, call, work);
   }
 
   /** The operations that have this effect, for one call. */

@@ -48,10 +48,10 @@ export function alreadyExists(name: string, fix = "Pass force=true to replace al
 export async function createEntry(context: Context, entry: NewEntry, generated?: PasswordFacts): Promise<Written> {
   const { text, extras = {}, force } = entry;
   checkEdit(extras);
-  return change(context, "write", async (draft) => {
+  return change(context, "write", entry.name, async (draft) => {
     const name = resolveEntry(context, entry.name);
     draft.write(name, text, extras, generated);
-    if (context.store.files.hasEntry(name) && !force) throw alreadyExists(name);
+    if (context.stores.hasEntry(name) && !force) throw alreadyExists(name);
     return { message: SUBJECTS[generated ? "generate" : "insert"](name), result: { name } };
   });
 }
@@ -64,7 +64,7 @@ export async function editEntry(
   generated?: PasswordFacts,
 ): Promise<EditReport> {
   checkEdit(edit);
-  const { before, after, isWritten, ...result } = await change(context, "write", async (draft) => {
+  const { before, after, isWritten, ...result } = await change(context, "write", given, async (draft) => {
     const name = resolveEntry(context, given);
     const edited = await draft.edit(name, edit, generated);
     if (!edited.isWritten) context.call.warn("The entry was already as asked, so nothing was written.");

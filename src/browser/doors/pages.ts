@@ -4,7 +4,7 @@
 import type { Protocol } from "devtools-protocol";
 import type { Match } from "../../mask/finder.ts";
 import { inOrder, MASK } from "../../mask/masker.ts";
-import { type Secrets } from "../../mask/secrets.ts";
+import type { Secrets } from "../../mask/secrets.ts";
 import { Frame } from "../frame.ts";
 import { ownOrigin } from "../in-page/elements.ts";
 import { concealField, emptyField, replaceAttribute, replaceText } from "../in-page/scrubbing.ts";
@@ -88,7 +88,7 @@ async function scrubSplitSecrets(snapshot: Snapshot): Promise<boolean> {
     const text = type === TEXT_NODE ? (strings[nodes.nodeValue[index] ?? -1] ?? "") : "";
     const start = joined.length;
     joined += compact(text);
-    if (joined.length > start) pieces.push({ id: nodeId(snapshot, index), text, start, end: joined.length });
+    if (text.trim() !== "") pieces.push({ id: nodeId(snapshot, index), text, start, end: joined.length });
   }
   const matches: Match[] = [];
   for (const [compacted, secret] of secrets.compacted) {
@@ -106,7 +106,8 @@ async function scrubSplitSecrets(snapshot: Snapshot): Promise<boolean> {
     // Masking has dealt with this one, and has left the words around it.
     if (holders.length === 1 && holders.every(({ text }) => text.includes(match.secret))) continue;
     hasFound = true;
-    for (const { id } of holders) await frame.runOnNode(id, replaceText, MASK);
+    // One mask for all, since one in each element would show the secret's length.
+    for (const [index, { id }] of holders.entries()) await frame.runOnNode(id, replaceText, index === 0 ? MASK : "");
   }
   return hasFound;
 }

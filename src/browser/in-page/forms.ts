@@ -2,7 +2,7 @@
 import { allElements, ancestry, buttonNamed, focusedElement, isVisible, type Page } from "./elements.ts";
 import { hintsOf, isForCode, isUnrelated, showsPassword, usernameScore } from "./hints.ts";
 
-export interface Wanted {
+export interface FormQuery {
   /** How many password fields, or with none, a one-time code. */
   passwords: number;
   /** Whether it is a sign-in, which may begin with the username alone. */
@@ -26,14 +26,17 @@ export interface Survey {
   fields: { minLength: number; maxLength: number; rules: string; pattern: string }[];
 }
 
-interface Found {
+interface Fields {
   username?: HTMLInputElement | undefined;
   unclear?: HTMLInputElement[] | undefined;
   code?: HTMLInputElement[];
   fields: HTMLInputElement[];
 }
 
-/** A survey, or else what was found. */
+/** At least one field. */
+type FieldList = [HTMLInputElement, ...HTMLInputElement[]];
+
+/** A survey, or else words on what was found instead. */
 export type Finding = Survey | string;
 
 export function textFields(page: Page): HTMLInputElement[] {
@@ -62,23 +65,25 @@ export function formAround(element: Element): Element {
   );
 }
 
-/** The group that has the focus, or else the only one that fits. Otherwise says why there is none. */
-export function choose(
-  page: Page,
-  fields: HTMLInputElement[],
-  count: number,
-  what: string,
-): HTMLInputElement[] | string {
+/**
+ * Of these fields, those in the form that has the focus, or else in the only form that has `count` of them. Otherwise
+ * it says what it found, which is "" if there are no such fields.
+ */
+export function choose(page: Page, fields: HTMLInputElement[], count: number, what: string): FieldList | string {
+  if (fields.length === 0) return "";
+  const byForm = Map.groupBy(fields, formAround);
   const focus = focusedElement(page);
-  const forms = [...new Set(fields.map(formAround))];
-  const groups = forms.map((form) => fields.filter((field) => formAround(field) === form));
-  const focused = focus && focus !== document.body ? groups[forms.indexOf(formAround(focus))] : undefined;
-  const fitting = (focused ? [focused] : groups).filter(({ length }) => length === count);
-  if (fitting.length === 1) return fitting[0]!;
-  const counts = (focused ? [focused] : groups).map(({ length }) => length).join(" and ");
-  return fields.length === 0
-    ? ""
-    : `${counts} ${what} field(s) in ${focused ? "the focused form" : `${groups.length} form(s)`}`;
+  const focused = focus && focus !== document.body ? byForm.get(formAround(focus)) : undefined;
+  const groups = focused ? [focused] : [...byForm.values()];
+  const [fitting, ...alsoFitting] = groups.filter((group) => group.length === count);
+  if (fitting && alsoFitting.length === 0 && hasFields(fitting)) return fitting;
+  const counts = groups.map((group) => group.length).join(" and ");
+  const where = focused ? "the focused form" : `${groups.length} form(s)`;
+  return `${counts} ${what} field(s) in ${where}`;
+}
+
+export function hasFields(fields: HTMLInputElement[]): fields is FieldList {
+  return fields.length > 0;
 }
 
 export function inFormOf(element: Element, all: HTMLInputElement[]): HTMLInputElement[] {
@@ -86,7 +91,7 @@ export function inFormOf(element: Element, all: HTMLInputElement[]): HTMLInputEl
 }
 
 /** The first step of a sign-in, which asks for the username alone. */
-export function findFirstStep(page: Page, all: HTMLInputElement[]): Found | string {
+export function findFirstStep(page: Page, all: HTMLInputElement[]): Fields | string {
   const best = Math.max(2, ...all.map(usernameScore));
   const found = choose(
     page,
@@ -103,7 +108,7 @@ export function findUsername(
   own: HTMLInputElement[],
   password: HTMLInputElement,
   isSignIn: boolean,
-): Omit<Found, "fields"> {
+): Omit<Fields, "fields"> {
   // A sign-up has many fields, and only one that says so will do.
   const likely = own.slice(0, own.indexOf(password)).filter((field) => usernameScore(field) >= (isSignIn ? 1 : 3));
   if (likely.length === 0) return { username: own.find((field) => usernameScore(field) >= (field.form ? 3 : 5)) };
@@ -113,34 +118,30 @@ export function findUsername(
   return isClear || !isSignIn ? { username: top[0] } : { unclear: likely };
 }
 
-export function findLogin(page: Page, { passwords, isSignIn }: Wanted): Found | string {
+export function findLogin(page: Page, { passwords, isSignIn }: FormQuery): Fields | string {
   const all = textFields(page);
   const hidden = all.filter(({ type }) => type === "password");
   // Some pages hide a one-time code as they do a password.
   const secret = hidden.every(isForCode) ? hidden : hidden.filter((field) => !isForCode(field));
   const shown = "a password field that shows its text";
-  if (secret.length === 0) return all.some(showsPassword) ? shown : isSignIn ? findFirstStep(page, all) : "";
+  if (secret.length === 0) {
+    if (all.some(showsPassword)) return shown;
+    return isSignIn ? findFirstStep(page, all) : "";
+  }
   const fields = choose(page, secret, passwords, "password");
   if (typeof fields === "string") return fields;
-  const own = inFormOf(fields[0]!, all);
+  const own = inFormOf(fields[0], all);
   if (own.some((field) => showsPassword(field) && field.autocomplete === "current-password")) return shown;
   const others = own.filter((field) => !fields.includes(field));
   const code = isSignIn ? codeAmong(others) : [];
-  return {
-    ...findUsername(
-      own.filter((field) => !code.includes(field)),
-      fields[0]!,
-      isSignIn,
-    ),
-    fields,
-    code,
-  };
+  const withoutCode = own.filter((field) => !code.includes(field));
+  return { ...findUsername(withoutCode, fields[0], isSignIn), fields, code };
 }
 
 /** The boxes for one character each, if they are enough for a code. */
-export function boxesAmong(fields: HTMLInputElement[]): HTMLInputElement[] | undefined {
+export function boxesAmong(fields: HTMLInputElement[]): FieldList | undefined {
   const boxes = fields.filter(({ maxLength }) => maxLength === 1);
-  return boxes.length >= 4 ? boxes : undefined;
+  return hasFields(boxes) && boxes.length >= 4 ? boxes : undefined;
 }
 
 /** A row of boxes, or the one field that is surely for a one-time code. None if that is in doubt, or is filled. */
@@ -150,53 +151,77 @@ export function codeAmong(fields: HTMLInputElement[]): HTMLInputElement[] {
   return sure.every(({ value }) => value === "") ? sure : [];
 }
 
-export function findCode(page: Page): { fields: HTMLInputElement[] } | string {
+/** The fields that say most clearly that they are for a code. */
+export function hintedCodeFields(all: HTMLInputElement[]): HTMLInputElement[] {
+  const declared = all.filter((field) => field.autocomplete === "one-time-code");
+  if (declared.length > 0) return declared;
+  const named = all.filter(isForCode);
+  if (named.length > 0) return named;
+  return all.filter((field) => /otp|code|token|[2m]fa|verif|authent/.test(hintsOf(field)));
+}
+
+export function chooseCodeFields(page: Page, all: HTMLInputElement[]): FieldList | string {
+  const boxes = boxesAmong(all);
+  if (boxes) return boxes;
+  const hinted = hintedCodeFields(all);
+  const isRowOfBoxes = hinted.length >= 5 && new Set(hinted.map(formAround)).size === 1;
+  if (isRowOfBoxes && hasFields(hinted)) return hinted;
+  // A page's only field needs no hint, unless it looks like one for a password or a username.
+  const isOnlyField = all.length === 1 && all.every((field) => field.type !== "password" && usernameScore(field) < 2);
+  return choose(page, isOnlyField ? all : hinted, 1, "code");
+}
+
+export function findCode(page: Page): Fields | string {
   const all = textFields(page).filter((field) => !isUnrelated(field) && field.type !== "email");
-  const declared = all.filter(({ autocomplete }) => autocomplete === "one-time-code");
-  const loose = all.filter((field) => /otp|code|token|[2m]fa|verif|authent/.test(hintsOf(field)));
-  const hinted = [declared, all.filter(isForCode)].find(({ length }) => length > 0) ?? loose;
-  const isAlone = all.length === 1 && all[0]!.type !== "password" && usernameScore(all[0]!) < 2;
-  const isRow = hinted.length >= 5 && hinted.every((field) => formAround(field) === formAround(hinted[0]!));
-  const fields = boxesAmong(all) ?? (isRow ? hinted : choose(page, isAlone ? all : hinted, 1, "code"));
+  const fields = chooseCodeFields(page, all);
   if (typeof fields === "string") return fields;
-  const lacksPassword = inFormOf(fields[0]!, all).some(
-    (it) => it.type === "password" && it.value === "" && !fields.includes(it),
+  const others = inFormOf(fields[0], all).filter((field) => !fields.includes(field));
+  const lacksPassword = others.some((field) => field.type === "password" && field.value === "");
+  if (lacksPassword && fields[0].form)
+    return "a form that wants the password too, so call fill_login, which fills both";
+  return { fields };
+}
+
+/** The button that Enter presses. */
+export function defaultButton(page: Page, form: Element): Element | undefined {
+  const controls = allElements(page).filter(
+    (element) => element instanceof HTMLButtonElement || element instanceof HTMLInputElement,
   );
-  return lacksPassword && fields[0]!.form
-    ? "a form that wants the password too, so call fill_login, which fills both"
-    : { fields };
+  return controls.find((control) => control.form === form && ["submit", "image"].includes(control.type));
+}
+
+/** Whether the browser would refuse to submit the form, for a field that we are not going to fill. */
+export function isIncomplete(form: Element, button: Element | undefined, { fields, username }: Fields): boolean {
+  const skipsValidation = button?.matches("[formnovalidate], [type=button], :not(button, input)");
+  if (skipsValidation || !form.matches("form:not([novalidate])")) return false;
+  const ours = new Set<Element | undefined>([...fields, username]);
+  return Array.from(form.querySelectorAll(":is(input, select, textarea):invalid")).some((field) => !ours.has(field));
+}
+
+/** The addresses that a form and its button name. */
+export function targetsOf(form: Element, button: Element | undefined): string[] {
+  return [form.getAttribute("action"), button?.getAttribute("formaction")].flatMap((action) => {
+    const url = action?.trim() ? URL.parse(action, document.baseURI) : null;
+    return url ? [url.href] : [];
+  });
 }
 
 /** Picks the form, and remembers it for `fill`. */
-export function survey(page: Page, wanted: Wanted): Finding {
-  const found: Found | string = wanted.passwords === 0 ? findCode(page) : findLogin(page, wanted);
+export function survey(page: Page, query: FormQuery): Finding {
+  const found = query.passwords === 0 ? findCode(page) : findLogin(page, query);
   if (typeof found === "string") return found;
-  const form = formAround(found.fields[0] ?? found.username!);
-  const button = wanted.button === undefined ? undefined : buttonNamed(page, wanted.button, form);
-  if (wanted.button !== undefined && !button) return "the fields, but no button of that name";
-  page.form = { ...found, button };
-  // Enter presses the form's first button, which can have an address of its own.
-  const pressed =
-    button ??
-    allElements(page).find(
-      (it) =>
-        it.matches("button, input") &&
-        (it as HTMLInputElement).form === form &&
-        /submit|image/.test((it as HTMLInputElement).type),
-    );
-  const actions = [form.getAttribute("action"), pressed?.getAttribute("formaction")].filter((action) => action?.trim());
-  const focus = focusedElement(page);
-  const own = [...found.fields, found.username] as unknown[];
-  const wrong = form.matches("form:not([novalidate])")
-    ? Array.from(form.querySelectorAll(":is(input, select, textarea):invalid"))
-    : [];
+  const firstField = found.fields[0] ?? found.username;
+  if (!firstField) return "";
+  const form = formAround(firstField);
+  const namedButton = query.button === undefined ? undefined : buttonNamed(page, query.button, form);
+  if (query.button !== undefined && !namedButton) return "the fields, but no button of that name";
+  page.form = { ...found, button: namedButton };
+  const button = namedButton ?? defaultButton(page, form);
   return {
-    isIncomplete:
-      wrong.some((field) => !own.includes(field)) &&
-      !pressed?.matches("[formnovalidate], [type=button], :not(button, input)"),
+    isIncomplete: isIncomplete(form, button, found),
     origin: self.origin,
-    targets: actions.flatMap((action) => URL.parse(action!, document.baseURI)?.href ?? []),
-    hasFocus: focus instanceof HTMLInputElement && document.hasFocus(),
+    targets: targetsOf(form, button),
+    hasFocus: focusedElement(page) instanceof HTMLInputElement && document.hasFocus(),
     username: found.username?.value,
     codeFields: found.code?.length ?? 0,
     unclear: found.unclear?.map(({ value }) => value) ?? [],

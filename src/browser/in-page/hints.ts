@@ -33,7 +33,7 @@ export function showsPassword(field: HTMLInputElement): boolean {
   return field.type === "text" && !field.readOnly && isSaid && !isForCode(field) && !isUnrelated(field);
 }
 
-/** Above 0 for a field that may be for the username, from 2 on for one that hints at it, and from 3 on for one that says so. */
+/** How surely a field is for the username: 0 is not, 1 could be, 2 hints at it, 3 and 4 say so, 5 declares it in HTML. */
 export function usernameScore(field: HTMLInputElement): number {
   const hints = hintsOf(field);
   if (field.type === "password" || field.readOnly || /-password|one-time-code/.test(field.autocomplete)) return 0;
@@ -44,5 +44,6 @@ export function usernameScore(field: HTMLInputElement): number {
   if (/user.?(name|id|login)|e-?mail|benutzer|usuario/.test(hints)) return 4;
   if (personsName.test(hints) || isForCode(field)) return 0;
   if (/user|mail|identifi/.test(hints)) return 3;
-  return /log.?in|account|member|customer|phone|mobile|\bid\b|handle/.test(hints) ? 2 : /pass|code/.test(hints) ? 0 : 1;
+  if (/log.?in|account|member|customer|phone|mobile|\bid\b|handle/.test(hints)) return 2;
+  return /pass|code/.test(hints) ? 0 : 1;
 }

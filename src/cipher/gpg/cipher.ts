@@ -1,13 +1,14 @@
 import type { Call } from "../../system/call.ts";
 import { PassError, userMust } from "../../system/errors.ts";
 import { MIB, quote } from "../../system/text.ts";
+import type { Cipher, Decryption } from "../cipher.ts";
 import type { Agent } from "./agent.ts";
 import type { Decrypter } from "./decrypt.ts";
 import type { Gpg } from "./gpg.ts";
 import type { Key, Keyring } from "./keyring.ts";
-import type { Opening } from "./open.ts";
 import { HIDDEN, recipientKeyIds } from "./packets.ts";
 
+/** The reason in gpg's INV_RECP status line. */
 const NOT_TRUSTED = "10";
 
 /** Why gpg will not encrypt to a recipient with these keys, and the fix. */
@@ -20,8 +21,8 @@ function whyUnusable([primary, ...subkeys]: Key[], reason: string): [string, str
   return ["is disabled or cannot encrypt", "Inspect it with `gpg --list-keys`."];
 }
 
-/** GnuPG as the store's cipher. `Cipher` in store/cipher.ts says what each method must do. */
-export class GpgCipher {
+/** GnuPG as a store's cipher. */
+export class GpgCipher implements Cipher {
   readonly extension = ".gpg";
   readonly recipientsFile = ".gpg-id";
 
@@ -32,8 +33,8 @@ export class GpgCipher {
     private readonly decrypter: Decrypter,
   ) {}
 
-  decrypt(how: Opening, call: Call): Promise<Buffer> {
-    return this.decrypter.decrypt(how, call);
+  decrypt(request: Decryption, call: Call): Promise<Buffer> {
+    return this.decrypter.decrypt(request, call);
   }
 
   async encrypt(plaintext: Buffer, recipients: string[], call: Call): Promise<Buffer> {
@@ -52,8 +53,8 @@ export class GpgCipher {
       const [state, fix] = whyUnusable(await this.keyring.publicKeys(words.join(" "), call), reason);
       throw new PassError("bad_recipient", `Cannot encrypt to ${quote(words.join(" "))}: its key ${state}.`, fix);
     }
-    const whole = outcome.status === 0 && !outcome.overflowed && outcome.detail("END_ENCRYPTION");
-    if (whole && recipientKeyIds(outcome.stdout).length > 0) return outcome.stdout;
+    const isComplete = outcome.status === 0 && !outcome.overflowed && outcome.detail("END_ENCRYPTION") !== undefined;
+    if (isComplete && recipientKeyIds(outcome.stdout).length > 0) return outcome.stdout;
     throw new PassError("gpg_error", "gpg could not encrypt.", "Run `unix-pass-mcp doctor`.");
   }
 
@@ -62,7 +63,7 @@ export class GpgCipher {
     return { keyIds: keyIds.filter((id) => id !== HIDDEN), hidesSome: keyIds.includes(HIDDEN) };
   }
 
-  /** Letting gpg encrypt nothing covers groups, subkeys and trust. */
+  /** Has gpg encrypt an empty message, so that groups, subkeys and trust count just as in a real write. */
   async keysFor(recipients: string[], call: Call): Promise<string[]> {
     return recipientKeyIds(await this.encryptWith(["--no-throw-keyids"], Buffer.alloc(0), recipients, call));
   }
@@ -76,10 +77,12 @@ export class GpgCipher {
   }
 
   async isSignedBy(data: Buffer, signature: Buffer, signers: string[], call: Call): Promise<boolean> {
+    // "-&3" is file descriptor 3, where `sideInput` goes.
     const args = ["--enable-special-filenames", "--verify", "--", "-&3", "-"];
     const outcome = await this.gpg.run(args, call, { input: data, sideInput: { data: signature } });
     const valid = outcome.detail("VALIDSIG");
     if (!valid || outcome.detail("REVKEYSIG")) return false;
+    // VALIDSIG begins with the signing key's fingerprint, and ends with that of its primary key.
     return signers.some((signer) => signer === valid[0] || signer === valid.at(-1));
   }
 

@@ -2,7 +2,7 @@ import { CommandRequest, CommandResult, HttpRequest, HttpResponse } from "../../
 import { Asked } from "../../vault/results.ts";
 import { entryName, fieldName, off, tool } from "../tool.ts";
 
-export const handoffTools = [
+export const grantTools = [
   tool({
     name: "http_request",
     title: "Call a granted API",

@@ -1,49 +1,53 @@
 import { readFileSync } from "node:fs";
-import { opensWithoutAsking, type Pinentry } from "../../cipher/gpg/agent.ts";
 import { remotes } from "../../git/remote.ts";
 import { toPassError } from "../../system/errors.ts";
 import type { Context } from "../context.ts";
 import type { StoreInfo } from "../results.ts";
-import { CHECKS, runChecks } from "./checks.ts";
+import { runChecks } from "./checks.ts";
+import { StoreCheck } from "./store.ts";
 
-const QUICK_CHECKS = CHECKS.filter(({ isQuick }) => isQuick);
-const NO_PINENTRY: Pinentry = { program: null, kind: "missing", usable: false };
+const VERSION_BANNER = /=\s+v(\d+\.\d+[.\d]*)\s+=/;
 
 /** Read from the script, because running `pass` can run extensions. */
 function passVersion(script: string | undefined): string | null {
   if (script === undefined) return null;
-  return /=\s+v(\d+\.\d+[.\d]*)\s+=/.exec(readFileSync(script, "latin1"))?.[1] ?? "unknown";
+  return VERSION_BANNER.exec(readFileSync(script, "latin1"))?.[1] ?? "unknown";
 }
 
 /** Describes the set-up, however broken it is, without decrypting anything. */
 export async function describeStore(context: Context): Promise<StoreInfo> {
-  const { settings, machine, store, agent } = context;
-  const warn = (error: unknown): void => context.call.warn(toPassError(error).message);
-  const isRepository = store.files.findRoot() !== undefined && store.repositories.holding("") !== undefined;
-  const [[verdicts, facts], pinentry, gitRemotes] = await Promise.all([
-    runChecks(context, QUICK_CHECKS),
-    agent.pinentry().catch(() => NO_PINENTRY),
-    isRepository ? remotes(store.repositories.at("", context.call)).catch(warn) : [],
-  ]);
-  const unlocked = facts.keyStates.some(opensWithoutAsking);
-  if (!unlocked && !pinentry.usable && facts.keyStates.includes("locked")) {
-    context.call.warn("The key is locked, and no pinentry can ask for its passphrase. Call unlock_agent.");
+  const { settings, machine, call } = context;
+  const store = context.stores.root;
+  const storeCheck = new StoreCheck(context, store);
+  const diagnosis = store.keys.diagnose(storeCheck, call);
+  const quickChecks = [storeCheck, ...diagnosis.keys].filter((check) => check.isQuick);
+  const verdicts = await runChecks(context, quickChecks);
+  const keys = await diagnosis.status();
+  if (keys.needsUnlocking)
+    call.warn("The key is locked, and no pinentry can ask for its passphrase. Call unlock_agent.");
+
+  const isRepository = storeCheck.exists() && store.repositories.holding("") !== undefined;
+  let gitRemotes: StoreInfo["git_remotes"] = [];
+  try {
+    if (isRepository) gitRemotes = await remotes(store.repositories.at("", call));
+  } catch (error) {
+    call.warn(toPassError(error).message);
   }
   return {
     store_dir: settings.storeDir,
-    exists: facts.exists,
+    exists: storeCheck.exists(),
     is_git_repo: isRepository,
-    recipients_by_subdir: facts.recipientsByFolder,
+    recipients_by_subdir: Object.fromEntries(storeCheck.recipientsByFolder),
     signing_required: settings.signingKeys.length > 0,
     signing_key_fingerprints: settings.signingKeys,
-    gpg_agent_available: facts.hasAgent,
+    gpg_agent_available: keys.hasAgent,
     // No child of the server is ever given a terminal.
-    pinentry: { ...pinentry, has_tty: false, has_display: machine.hasDesktop },
+    pinentry: { ...keys.pinentry, has_tty: false, has_display: machine.hasDesktop },
     pass_version: passVersion(machine.find("pass")),
     umask: settings.umask.toString(8).padStart(3, "0"),
-    git_remotes: gitRemotes ?? [],
+    git_remotes: gitRemotes,
     gates: settings.gates,
-    unlocked,
+    unlocked: keys.isUnlocked,
     warnings: verdicts.flatMap(({ problems }) => problems.map(({ cause, fix }) => `${cause} ${fix}`)),
   };
 }
