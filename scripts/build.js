@@ -57,6 +57,8 @@ const { metafile } = await build({
   format: "cjs",
   mainFields: ["module", "main"],
   legalComments: "none",
+  // Or a linked node_modules would put its own path into the bundle.
+  preserveSymlinks: true,
   plugins: [withoutAjv, lateLibraries],
   metafile: true,
   logLevel: "warning",

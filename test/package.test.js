@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+import { hash } from "node:crypto";
 import { cpSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
@@ -7,16 +9,46 @@ const ROOT = join(import.meta.dirname, "..");
 const readJson = (...path) => JSON.parse(readFileSync(join(...path), "utf8"));
 const { name, version, description } = readJson(ROOT, "package.json");
 
-test("the packed tarball installs offline, holds only what it should, and serves a store", async () => {
-  const world = new World({ entries: { "web/a": "pw\n" } });
-  // Packing builds, so it gets a copy: the other tests are running this dist.
-  const source = world.path("source");
+/** Packing builds, so it gets a copy of the project: the other tests are running this dist. */
+function copyOfProject(world, folder) {
+  const source = world.path(folder);
   const filter = (path) => !["node_modules", "dist", ".git"].includes(relative(ROOT, path));
   cpSync(ROOT, source, { recursive: true, filter });
   symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+  return source;
+}
+
+/** Gives the path of a tarball that is built and packed in a folder of this name. */
+function pack(world, folder) {
+  const source = copyOfProject(world, folder);
+  world.run("npm", ["pack", source, "--pack-destination", source, "--offline", "--no-update-notifier"]);
+  return join(source, `${name}-${version}.tgz`);
+}
+
+test("two builds in different folders are the same, byte for byte", () => {
+  const world = new World();
+  const [first, second] = ["one", "deeper/two"].map((folder) => hash("sha256", readFileSync(pack(world, folder))));
+  expect(first).toBe(second);
+});
+
+test("the package holds only text", () => {
+  const world = new World();
+  world.run("tar", ["-xzf", pack(world, "source"), "-C", world.path("")]);
+  const files = readdirSync(world.path("package"), { recursive: true, withFileTypes: true }).filter((it) =>
+    it.isFile(),
+  );
+  expect(files.map((file) => file.name)).toContain("program.cjs");
+  for (const file of files) {
+    const bytes = readFileSync(join(file.parentPath, file.name));
+    expect(isUtf8(bytes), file.name).toBe(true);
+    expect(bytes.includes(0), file.name).toBe(false);
+  }
+});
+
+test("the packed tarball installs offline, holds only what it should, and serves a store", async () => {
+  const world = new World({ entries: { "web/a": "pw\n" } });
   const npm = (...args) => world.run("npm", [...args, "--offline", "--no-audit", "--no-update-notifier"]);
-  npm("pack", source);
-  npm("install", "--global", "--prefix", world.path("prefix"), `./${name}-${version}.tgz`);
+  npm("install", "--global", "--prefix", world.path("prefix"), pack(world, "source"));
 
   const installed = world.path(`prefix/lib/node_modules/${name}`);
   const files = readdirSync(installed, { recursive: true }).filter((path) => !/^docs\b|^[A-Z]+\.md$/.test(path));
