@@ -5,13 +5,21 @@ import { connect, KEYS, NO_SCOPE, World } from "./support/world.js";
 
 const entries = { "web/a": "pw\n", "bank/b": "pw\n" };
 
-test("help, version and mistakes", () => {
+test("--version prints the version", () => {
   const world = new World({ key: null });
   expect(world.cli(["--version"]).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
+});
+
+test("--help describes each command", () => {
+  const world = new World({ key: null });
   for (const command of ["config", "allow", "lock", "doctor", "unlock", "check", "log", "run"]) {
     expect(world.cli(["--help"]).stdout).toContain(`  ${command} `);
     expect(world.cli([command, "--help"]).stdout).toContain(`Usage: unix-pass-mcp ${command}`);
   }
+});
+
+test("a mistake on the command line is a usage error of one line", () => {
+  const world = new World({ key: null });
   for (const args of [
     ["nope"],
     ["log", "--nope"],
@@ -51,26 +59,31 @@ describe("config", () => {
       world.cli(["config", host, "--scope", "web/*,it's $HOME/*", "--allow-writes"]).stdout,
       world,
     );
-    expect([command[0], env.PASS_MCP_ALLOWED_PATHS]).toEqual(["/", "web/*,it's $HOME/*"]);
+    expect(command[0]).toBe("/");
+    expect(env.PASS_MCP_ALLOWED_PATHS).toBe("web/*,it's $HOME/*");
     const { ok, error } = await connect({ HOME: world.home, PATH: "/nonexistent", ...env }, { args });
     expect((await ok("show", { name: "web/a" })).value).toBe("pw");
     await error("path_not_allowed", "show", { name: "bank/b" });
     await error("destructive_disabled", "rm", { name: "web/a" });
   });
 
-  test("suggests a scope, and opens no gate unasked", () => {
+  test("opens no gate unasked", () => {
     const { stdout, stderr } = new World({ entries }).cli(["config", "cursor"], {
       ...NO_SCOPE,
       PASS_MCP_ALLOW_WRITES: "1",
     });
+    expect(JSON.parse(stdout).mcpServers).toHaveProperty("pass");
     expect(stdout).not.toContain("PASS_MCP_ALLOW");
-    expect(new World({ entries }).cli(["config", "cursor", "--seal", "bnak/*"]).stderr).toMatch(
-      /bnak.*matches nothing/,
-    );
     expect(stderr).toMatch(/mcp\.json.*--scope 'web\/\*'.*only when you approve.*cannot change anything\.\n$/s);
   });
 
-  test("names a second server, and says what the agent can see", () => {
+  test("warns of a seal that matches nothing", () => {
+    expect(new World({ entries }).cli(["config", "cursor", "--seal", "bnak/*"]).stderr).toMatch(
+      /bnak.*matches nothing/,
+    );
+  });
+
+  test("sums up what the flags let the agent do", () => {
     const flags = ["--name", "work", "--scope", "*,!none", "--ask", "bank", "--allow-writes"];
     const { stdout, stderr } = new World({ entries }).cli(["config", "cursor", ...flags]);
     expect(JSON.parse(stdout).mcpServers.work.env.PASS_MCP_ASK_PATHS).toBe("bank");
@@ -88,7 +101,8 @@ describe("doctor", () => {
       world.grants('[command.c]\nargv = ["true"]\nstdin = "pass://web/a"'),
     );
     expect(stdout).not.toMatch(/^(warn|fail)|\x1b/m);
-    expect([status, world.privateKeyOperations()]).toEqual([0, 0]);
+    expect(status).toBe(0);
+    expect(world.privateKeyOperations()).toBe(0);
   });
 
   const addRecipient = (key) => (world) => world.append("store/.gpg-id", `${KEYS[key].fingerprint}\n`);
@@ -136,7 +150,7 @@ describe("doctor", () => {
   });
 });
 
-test("log filters the audit log, and keeps names from driving the terminal", async () => {
+test("log shows only the calls that its filters match", async () => {
   const world = new World({ entries });
   const { call } = await world.serve();
   for (const name of ["web/a", "bank/b", "web/\u202egone"]) await call("show", { name });

@@ -100,9 +100,12 @@ ${jobs("steps")}
   await expect(page).toMatchFileSnapshot("../docs/system-prompt.md");
 });
 
-test("every setting is documented, and every link leads somewhere", () => {
+test("every setting is documented", () => {
   const variables = read("src/system/settings.ts").match(/\b(PASS_MCP|PASSWORD_STORE)_\w+/g);
   expect(variables.filter((variable) => !read("docs/settings.md").includes(code(variable)))).toEqual([]);
+});
+
+test("every link leads somewhere", () => {
   const pages = [
     "README.md",
     "SECURITY.md",
@@ -124,6 +127,7 @@ test("every setting is documented, and every link leads somewhere", () => {
       anchor,
     ]),
   );
+  expect(links).not.toEqual([]);
   expect(
     links.filter(([path, anchor]) => !existsSync(join(ROOT, path)) || (anchor && !anchorsOf(path).includes(anchor))),
   ).toEqual([]);

@@ -182,7 +182,7 @@ describe("edits", () => {
     await fc.assert(keeps);
   });
 
-  test("read back, and leave YAML valid", async () => {
+  test("read back as given, also to a YAML parser", async () => {
     const start = fc.constantFrom(
       "",
       "pw",
@@ -193,11 +193,9 @@ describe("edits", () => {
     );
     const readsBack = fc.property(start, fc.constantFrom("a", "b", "Prüf nr"), value, (text, key, given) => {
       const edited = edit(text, { password: "pw", set: { [key]: given }, otpUri: other });
-      expect([password(body(edited)), fieldValues(body(edited), key), seedSpans(body(edited)).length]).toEqual([
-        "pw",
-        [given],
-        1,
-      ]);
+      expect(password(body(edited))).toBe("pw");
+      expect(fieldValues(body(edited), key)).toEqual([given]);
+      expect(seedSpans(body(edited))).toHaveLength(1);
       if (text.includes("---")) expect(load(edited.slice(edited.indexOf("\n---")))[key]).toBe(given);
     });
     await fc.assert(readsBack);
@@ -211,6 +209,9 @@ test("globs match as the shell's case does", async () => {
   const script = pairs.map(([glob, text]) => `case '${text}' in ${glob}) echo true;; *) echo false;; esac`).join("\n");
   const actual = pairs.map(([glob, text]) => `${new GlobList(glob, { restricts: false }).matches(text)}`);
   expect(actual).toEqual(execFileSync("bash", { input: script }).toString().trim().split("\n"));
+});
+
+test("a list of globs is split at each comma that is not escaped", () => {
   expect(new GlobList(" a\\, b/* , c ", { restricts: false }).globs.map(({ text }) => text)).toEqual(["a, b/*", "c"]);
 });
 
@@ -248,7 +249,8 @@ test("what a list says of a folder holds for every name under it", async () => {
     (texts, restricts, folder, rest) => {
       const globs = new GlobList(texts.join(), { restricts });
       const matches = globs.matches(folder ? `${folder}/${rest}` : rest);
-      expect([globs.covers(folder) && !matches, !globs.reaches(folder) && matches]).toEqual([false, false]);
+      expect(globs.covers(folder) && !matches).toBe(false);
+      expect(!globs.reaches(folder) && matches).toBe(false);
     },
   );
   await fc.assert(holds, { numRuns: 5000 });
@@ -258,7 +260,8 @@ test("the glob for a name matches it alone", async () => {
   const name = fc.string({ unit: fc.constantFrom(..."a*?[]!,\\ /-é".split("")), minLength: 1, maxLength: 4 });
   const exact = fc.property(name, name, (one, other) => {
     const list = new GlobList(globFor(one), { restricts: false });
-    expect([list.matches(one), list.matches(other)]).toEqual([true, one === other]);
+    expect(list.matches(one)).toBe(true);
+    expect(list.matches(other)).toEqual(one === other);
   });
   await fc.assert(exact, { numRuns: 3000 });
 });
@@ -288,6 +291,9 @@ test("an env file reads the same however it is saved", async () => {
     },
   );
   await fc.assert(reads);
+});
+
+test("an env file may have unusual lines", () => {
   const odd = 'a-b=1\n9.x=2\njunk line\nTICK=`a "b"`\nWIN="C:\\\\dir"\nMANY="one\ntwo\\n"\nEMPTY=\nOPEN="x\n';
   expect(parseEnvFile(Buffer.from(`${odd}COLON: v\n`))).toEqual({
     "a-b": "1",

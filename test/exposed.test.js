@@ -48,14 +48,15 @@ test("after an offboarding, exposed is what the leaver can decrypt and is still 
   const haul = bobsHaul(world);
   const expected = world.names().filter((name) => haul.includes(world.show(name).split("\n")[0]));
   const found = exposedIn(await ok("check_store", CHECK));
-  expect([expected.length > 1, expected.length < world.names().length]).toEqual([true, true]);
+  expect(expected.length).toBeGreaterThan(1);
+  expect(expected.length).toBeLessThan(world.names().length);
   expect(found.map(({ name }) => name).sort()).toEqual(expected);
   expect(found[0].detail).toContain(bob);
   await ok("generate", { name: expected[0], in_place: true });
   expect(exposedIn(JSON.parse(world.cli(["check", "--json"]).stdout))).toHaveLength(expected.length - 1);
 });
 
-test.each([true, false])("with git: %s, the tool compares only what it may show, and check all", async (git) => {
+test.each([true, false])("with git: %s, only the check command compares sealed entries", async (git) => {
   const world = new World({ git, entries: { "web/guess": "shared\n" } });
   world.pass(["init", "-p", "vault", alice, bob]);
   const { ok } = await inProcess(world, ALL_GATES);

@@ -96,7 +96,8 @@ async function overtake(world, stalled, call) {
   await other.ok("cp", { src: "pile", dst: "probes" }).finally(() => process.kill(stalled.pid, "SIGCONT"));
   await call;
   await other.client.close();
-  expect([world.show("probes/a"), world.show("probes/b")]).toEqual(["a\n", "drifted\n"]);
+  expect(world.show("probes/a")).toBe("a\n");
+  expect(world.show("probes/b")).toBe("drifted\n");
 }
 
 async function interrupt(world, fault, tool, args) {
@@ -115,64 +116,69 @@ async function interrupt(world, fault, tool, args) {
 
 const cases = CHANGES.flatMap(([tool, args]) => [true, false].map((git) => ({ tool, args: { ...args }, git })));
 
-test.for([...cases, ...PULLS])("%$ $tool, with git: $git", { timeout: 1_800_000 }, async ({ tool, args, git }) => {
-  const world = await prepare(git, tool, args);
-  const known = new Map();
-  const before = contents(world, known);
-  const { stderr } = await interrupt(world, "count", tool, args);
-  const after = contents(world, known);
-  expect(after).not.toEqual(before);
-  const steps = [...stderr.matchAll(/^step (.*)$/gm)].map(([, step]) => step);
-  const all = Object.entries(APPLIES).map(([fault, applies]) =>
-    steps.flatMap((step, at) => (applies(step) ? `${fault} ${at}` : [])),
-  );
-  const { pick } = seeded(`${tool} ${git}`);
-  const renames = steps.flatMap((step, at) => (step.endsWith("in store") ? at + 1 : []));
-  const faults = EXHAUSTIVE
-    ? all.flat()
-    : [
-        `${pick(["kill", "stop"])} ${pick(renames)}`,
-        ...(tool === "git_pull" ? all[3].slice(-3) : []),
-        all[1].find((fault) => steps[fault.split(" ")[1]].startsWith("spawn")) ?? pick(all[1]),
-        pick(all.flat()),
-      ];
-  const next = await inProcess(world);
+test.for([...cases, ...PULLS])(
+  "%$ an interrupted $tool is made whole or not at all, with git: $git",
+  { timeout: 1_800_000 },
+  async ({ tool, args, git }) => {
+    const world = await prepare(git, tool, args);
+    const known = new Map();
+    const before = contents(world, known);
+    const { stderr } = await interrupt(world, "count", tool, args);
+    const after = contents(world, known);
+    expect(after).not.toEqual(before);
+    const steps = [...stderr.matchAll(/^step (.*)$/gm)].map(([, step]) => step);
+    const all = Object.entries(APPLIES).map(([fault, applies]) =>
+      steps.flatMap((step, at) => (applies(step) ? `${fault} ${at}` : [])),
+    );
+    const { pick } = seeded(`${tool} ${git}`);
+    const renames = steps.flatMap((step, at) => (step.endsWith("in store") ? at + 1 : []));
+    const faults = EXHAUSTIVE
+      ? all.flat()
+      : [
+          `${pick(["kill", "stop"])} ${pick(renames)}`,
+          ...(tool === "git_pull" ? all[3].slice(-3) : []),
+          all[1].find((fault) => steps[fault.split(" ")[1]].startsWith("spawn")) ?? pick(all[1]),
+          pick(all.flat()),
+        ];
+    const next = await inProcess(world);
 
-  for (const fault of faults) {
-    reset(world);
-    const { answer } = await interrupt(world, fault, tool, args);
-    const interrupted = contents(world, known);
-    for (const [path, value] of Object.entries(interrupted)) {
-      if (/^(?!\.unix-pass-mcp).*\.gpg(-id)?$/.test(path))
-        expect([before[path], after[path]], `${fault}: ${path}`).toContain(value);
+    for (const fault of faults) {
+      reset(world);
+      const { answer } = await interrupt(world, fault, tool, args);
+      const interrupted = contents(world, known);
+      for (const [path, value] of Object.entries(interrupted)) {
+        if (/^(?!\.unix-pass-mcp).*\.gpg(-id)?$/.test(path))
+          expect([before[path], after[path]], `${fault}: ${path}`).toContain(value);
+      }
+      // On a full disk git's index cannot be put back, so the journal stays. The entries are back all the same.
+      const staysOver = /next change will undo it/.test(answer?.error?.message);
+      for (const path of staysOver ? Object.keys(interrupted) : [])
+        if (path.startsWith(".unix-pass-mcp")) delete interrupted[path];
+      if (answer) expect(interrupted, `${fault}: ${JSON.stringify(answer)}`).toEqual(answer.error ? before : after);
+      if (git) expect(world.git("ls-files", "--others"), fault).not.toContain("unix-pass-mcp");
+
+      await next.ok("insert", { name: "probe", password: "pw" });
+      const settled = contents(world, known);
+      expect([before, after], fault).toContainEqual(settled);
+      // A commit that failed was reported as such, and is the user's to make.
+      if (git && answer?.committed !== false) expect(world.git("status", "--porcelain", "--ignored"), fault).toBe("");
+      if (git && answer?.committed === false) expect(world.git("status", "--porcelain"), fault).not.toBe("");
+      expect(existsSync(world.path("store/.git/index.lock")), fault).toBe(false);
+      if (tool === "git_pull") {
+        await next.ok(tool, { rebase: true });
+        expect(contents(world, known), fault).toEqual(after);
+        expect(world.git("status", "--porcelain"), fault).toBe("");
+      } else if (settled["top.gpg"] !== before["top.gpg"] && tool !== "reencrypt") {
+        // What the change replaced must be within reach of restore.
+        await next.ok("restore", { name: "top" });
+        expect(world.show("top"), fault).toBe("second\n");
+      }
     }
-    // On a full disk git's index cannot be put back, so the journal stays. The entries are back all the same.
-    const staysOver = /next change will undo it/.test(answer?.error?.message);
-    for (const path of staysOver ? Object.keys(interrupted) : [])
-      if (path.startsWith(".unix-pass-mcp")) delete interrupted[path];
-    if (answer) expect(interrupted, `${fault}: ${JSON.stringify(answer)}`).toEqual(answer.error ? before : after);
-    if (git) expect(world.git("ls-files", "--others"), fault).not.toContain("unix-pass-mcp");
+    if (EXHAUSTIVE) console.log(`${faults.length} interruptions`);
+  },
+);
 
-    await next.ok("insert", { name: "probe", password: "pw" });
-    const settled = contents(world, known);
-    expect([before, after], fault).toContainEqual(settled);
-    // A commit that failed was reported as such, and is the user's to make.
-    if (git && answer?.committed !== false) expect(world.git("status", "--porcelain", "--ignored"), fault).toBe("");
-    if (git && answer?.committed === false) expect(world.git("status", "--porcelain"), fault).not.toBe("");
-    expect(existsSync(world.path("store/.git/index.lock")), fault).toBe(false);
-    if (tool === "git_pull") {
-      await next.ok(tool, { rebase: true });
-      expect([contents(world, known), world.git("status", "--porcelain")], fault).toEqual([after, ""]);
-    } else if (settled["top.gpg"] !== before["top.gpg"] && tool !== "reencrypt") {
-      // What the change replaced must be within reach of restore.
-      await next.ok("restore", { name: "top" });
-      expect(world.show("top"), fault).toBe("second\n");
-    }
-  }
-  if (EXHAUSTIVE) console.log(`${faults.length} interruptions`);
-});
-
-test("recovery spares a file that was changed since, and store_info and doctor warn meanwhile", async () => {
+test("recovery spares a file that was changed since the interruption", async () => {
   const world = await prepare(true);
   const rekey = ["init", { gpg_ids: [KEYS.carol.fingerprint] }];
   const steps = (await interrupt(world, "count", ...rekey)).stderr.match(/^step .*$/gm);
@@ -184,11 +190,9 @@ test("recovery spares a file that was changed since, and store_info and doctor w
   expect(world.cli(["doctor"]).stdout).toMatch(/interrupted.*\n.*Fix:/);
   world.pass(["insert", "-m", "-f", "top"], "by pass\n");
   expect((await ok("insert", { name: "probe", password: "pw" })).warnings.join()).toContain("undone");
-  expect([world.show("top"), world.recipientsOf("web/a"), world.git("status", "--porcelain")]).toEqual([
-    "by pass\n",
-    ["alice"],
-    "",
-  ]);
+  expect(world.show("top")).toBe("by pass\n");
+  expect(world.recipientsOf("web/a")).toEqual(["alice"]);
+  expect(world.git("status", "--porcelain")).toBe("");
 });
 
 test("recovery spares the only copy when the user has finished a move by hand", async () => {
@@ -202,7 +206,7 @@ test("recovery spares the only copy when the user has finished a move by hand", 
   expect(world.show("crew/a")).toBe("team a\n");
 });
 
-test("a server that stalls loses the lock, and then changes nothing", async () => {
+test("a server that lost the lock while it stalled changes nothing", async () => {
   const world = new World({ entries: { x: "pw\n" } });
   world.wrap("gpg", 'mkdir "$HOME/once" 2>/dev/null && kill -STOP $PPID');
   const [stalled, other] = await Promise.all(

@@ -10,7 +10,7 @@ import { ALL_GATES, KEYS, NO_SCOPE, World } from "./support/world.js";
 const sha256 = (data) => createHash("sha256").update(data).digest("hex");
 const encrypted = (world, text) => world.gpg(["-r", KEYS.alice.fingerprint, "-e"], text);
 
-test("a kept version, format 1", async () => {
+test("reads a kept version in format 1", async () => {
   const world = new World({ entries: { x: "new\n" } });
   const [time, ciphertext] = [Date.now(), encrypted(world, "old\n").toString("base64")];
   const file = `${sha256(world.store).slice(0, 16)}/${time}-${sha256("x").slice(0, 16)}-replaced-0a1b2c3d.json`;
@@ -20,7 +20,7 @@ test("a kept version, format 1", async () => {
   expect(world.show("x")).toBe("old\n");
 });
 
-test("a journal, format 1", async () => {
+test("reads a journal in format 1", async () => {
   const world = new World({ entries: { from: "pw\n", to: "moved\n" } });
   const hashOf = (name) => sha256(readFileSync(world.path(`store/${name}.gpg`)));
   const [put, removal] = ["11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"];
@@ -35,10 +35,11 @@ test("a journal, format 1", async () => {
     JSON.stringify({ version: 1, message: "Rename from to to.", steps, discard: [] }),
   );
   await (await world.serve(ALL_GATES)).ok("insert", { name: "next", password: "pw" });
-  expect([world.show("from"), world.show("to")]).toEqual(["pw\n", "replaced\n"]);
+  expect(world.show("from")).toBe("pw\n");
+  expect(world.show("to")).toBe("replaced\n");
 });
 
-test("a journal, a backup, a record and a store's mark, format 2", async () => {
+test("reads a journal, a backup, a record and a store's mark in format 2", async () => {
   const world = new World({ entries: { x: "new\n", y: "half done\n", z: "z\n" } });
   const hashOf = (name) => sha256(readFileSync(world.path(`store/${name}.gpg`)));
   const save = (path, record) => world.write(`.local/state/unix-pass-mcp/${path}`, JSON.stringify(record));
@@ -59,17 +60,18 @@ test("a journal, a backup, a record and a store's mark, format 2", async () => {
   );
   utimesSync(dirname(journal), 0, 0);
   await (await world.serve(ALL_GATES)).ok("undo", { change: "abc" });
-  expect([world.names(), world.show("x")]).toEqual([["x", "z"], "old\n"]);
+  expect(world.names()).toEqual(["x", "z"]);
+  expect(world.show("x")).toBe("old\n");
 });
 
-test("an audit log, format 1", () => {
+test("reads an audit log in format 1", () => {
   const world = new World({ key: null });
   const line = '{"ts":"2027-01-02T03:04:05.000Z","action":"show","name":"x","ok":false,"error":"sealed"}\n';
   world.write(".local/state/unix-pass-mcp/audit.log.1798859045000-7", line);
   expect(world.cli(["log"]).stdout).toMatch(/2027-01-02 03:04:05 +show +x +sealed/);
 });
 
-test("an audit log, format 2", () => {
+test("reads an audit log in format 2", () => {
   const world = new World({ key: null });
   const call =
     '"v":2,"ts":"2027-01-02T03:04:05.000Z","id":"0a1b2c3d4e5f","client":"c","action":"mv","name":"a","store":"/s"';
@@ -77,14 +79,14 @@ test("an audit log, format 2", () => {
   expect(world.cli(["log", "--name", "a/x"]).stdout).toMatch(/^TIME.*\n2027-01-02 03:04:05 +mv +a +ok .*\n$/);
 });
 
-test("an allowance, format 1", async () => {
+test("reads an allowance in format 1", async () => {
   const world = new World({ entries: { x: "pw\n" } });
   const allowance = { version: 1, store: world.store, globs: "x", from: Date.now(), until: Date.now() + 600_000 };
   world.write(".local/state/unix-pass-mcp/allowed/1.json", JSON.stringify(allowance));
   expect((await (await world.serve(NO_SCOPE)).ok("show", { name: "x" })).value).toBe("pw");
 });
 
-test("a grants file, format 1", async () => {
+test("reads a grants file in format 1", async () => {
   const world = new World({ entries: { "api/x": "p@ss/w#rd\nlogin: ann\n" } });
   const api = await destination((_, response) => response.end());
   const { ok } = await world.serve(

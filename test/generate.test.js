@@ -42,7 +42,8 @@ test("any rules that some password meets are met", async () => {
       `${required.map((each) => `required: ${each}; `).join("")}allowed: [${known}]; ${limits}`,
     );
     const meets = (char) => (each) => NAMED[each]?.test(char) ?? each[1] === char;
-    expect([value.length >= known.length, value.length <= known.length + slack]).toEqual([true, true]);
+    expect(value.length).toBeGreaterThanOrEqual(known.length);
+    expect(value.length).toBeLessThanOrEqual(known.length + slack);
     expect(longestRun(value)).toBeLessThanOrEqual(longestRun(known) + spare);
     for (const each of required) expect(value.split("").some((char) => meets(char)(each))).toBe(true);
     for (const char of value) expect(known.includes(char) || required.some(meets(char))).toBe(true);
@@ -68,14 +69,21 @@ test.each([
   );
 });
 
-test("the tool takes rules, refuses impossible ones, and asks before it hides a guessable password", async () => {
+const RULES = "maxlength: 16; required: digit; required: [-!#]]; allowed: lower, upper; max-consecutive: 2;";
+
+test("the tool follows the rules that it is given", async () => {
   const world = new World();
-  const { ok, error } = await world.serve({ ...ALL_GATES, PASS_MCP_SEALED_PATHS: "vault" });
-  const rules = "maxlength: 16; required: digit; required: [-!#]]; allowed: lower, upper; max-consecutive: 2;";
-  expect(await ok("generate", { name: "x", rules })).toMatchObject({
+  const { ok } = await world.serve(ALL_GATES);
+  expect(await ok("generate", { name: "x", rules: RULES })).toMatchObject({
     length: 16,
     value: expect.stringMatching(/^[\w!#\]-]{16}$/),
   });
+  expect(world.names()).toEqual(["x"]);
+});
+
+test("the tool refuses rules that cannot be met", async () => {
+  const world = new World();
+  const { error } = await world.serve(ALL_GATES);
   const impossible = [
     "minlength: 9; maxlength: 8",
     "maxlength: 1; required: digit; required: upper",
@@ -84,10 +92,16 @@ test("the tool takes rules, refuses impossible ones, and asks before it hides a 
   ];
   for (const args of [
     ...impossible.map((each) => ({ rules: each })),
-    { rules, length: 20 },
-    { rules, no_symbols: true },
+    { rules: RULES, length: 20 },
+    { rules: RULES, no_symbols: true },
   ])
     await error("invalid_argument", "generate", { name: "y", ...args });
+  expect(world.names()).toEqual([]);
+});
+
+test("the tool asks before it hides a guessable password", async () => {
+  const world = new World();
+  const { error } = await world.serve({ ...ALL_GATES, PASS_MCP_SEALED_PATHS: "vault" });
   await error("approval_required", "generate", { name: "vault/x", rules: "allowed: [ab]" });
-  expect(world.names()).toEqual(["x"]);
+  expect(world.names()).toEqual([]);
 });

@@ -1,104 +1,13 @@
-import { readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { connect as connectSocket, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { buildParts } from "../src/app.ts";
 import { uncancellable } from "../src/system/call.ts";
+import { guarded, many, operationsDuring, SEARCH, usePinentry } from "./support/guarded-key.js";
 import { PASSPHRASE } from "./support/keys.js";
-import { ALL_GATES, isRunning, KEYS, URI, World } from "./support/world.js";
-
-const SEARCH = { pattern: "pw", confirm_decrypt_all: true };
-const many = (count, folder = "web") =>
-  Object.fromEntries(Array.from({ length: count }, (_, index) => [`${folder}/${index}`, `pw${index}\n`]));
-
-function guarded(entries = { x: `pw\n${URI}\n` }) {
-  return new World({ key: "guarded", entries });
-}
-
-/** Stands in for a person at a pinentry of that name, who always answers and always agrees. */
-function usePinentry(world, name) {
-  const loop = `while read -r line; do case $line in GETPIN) echo "D ${PASSPHRASE}";; BYE) echo OK; exit;; esac; echo OK; done`;
-  symlinkSync(world.script(name, `echo asked >> '${world.path("prompts")}'; echo OK; ${loop}`), world.path("pinentry"));
-  world.append("gnupg/gpg-agent.conf", `pinentry-program ${world.path("pinentry")}\n`);
-  world.run("gpgconf", ["--kill", "gpg-agent"]);
-}
-
-async function operationsDuring(world, work) {
-  const before = world.privateKeyOperations();
-  await work();
-  return world.privateKeyOperations() - before;
-}
-
-describe("a locked key", () => {
-  test("never starts a terminal pinentry", async () => {
-    const world = guarded();
-    usePinentry(world, "pinentry-curses");
-    const { ok, error } = await world.serve({ DISPLAY: ":77", GPG_TTY: world.write("tty", "") });
-    expect(await error("agent_unavailable", "show", { name: "x" })).toContain("unlock_agent");
-    expect(await ok("store_info")).toMatchObject({ unlocked: false, pinentry: { kind: "tty", usable: false } });
-    expect(world.read("prompts") + world.read("tty")).toBe("");
-  });
-
-  test("lets a graphical pinentry ask, where there is a desktop", async () => {
-    const world = guarded();
-    usePinentry(world, "pinentry-gnome3");
-    if (process.platform === "linux") await (await world.serve()).error("agent_unavailable", "show", { name: "x" });
-    expect(world.read("prompts")).toBe("");
-    expect((await (await world.serve({ DISPLAY: ":77" })).ok("show", { name: "x" })).value).toBe("pw");
-  });
-
-  test("closes the prompt when the call is cancelled, and meanwhile lets a search through", async () => {
-    const world = guarded();
-    world.plant("open/a", "pw\n");
-    const waits = `while read -r line; do case $line in GETPIN) echo $$ > '${world.path("pid")}';; "GETINFO pid") echo "D $$"; echo OK;; *) echo OK;; esac; done`;
-    world.append("gnupg/gpg-agent.conf", `pinentry-program ${world.script("pinentry-qt", `echo OK; ${waits}`)}\n`);
-    world.run("gpgconf", ["--kill", "gpg-agent"]);
-    const { ok, call } = await world.serve({ DISPLAY: ":77" });
-    const abort = new AbortController();
-    call("show", { name: "x" }, { signal: abort.signal }).catch(() => {});
-    await expect.poll(() => world.read("pid"), { timeout: 20_000 }).toMatch(/\d/);
-    expect((await ok("grep", { ...SEARCH, subfolder: "open" })).count).toBe(1);
-    abort.abort();
-    await expect.poll(() => isRunning(Number(world.read("pid"))), { timeout: 20_000 }).toBe(false);
-  });
-
-  test("is opened by unlock_agent", async () => {
-    const world = guarded();
-    world.plant("a-foreign", "pw\n", { to: ["bob"] });
-    const { ok, error } = await world.serve(world.dialog(undefined));
-    await error("not_found", "unlock_agent", { target: "nothing" });
-    await error("no_secret_key", "unlock_agent", { target: "a-foreign" });
-    expect(world.read("dialog")).toBe("");
-    expect(await ok("unlock_agent")).toEqual({ ok: false, reason: "cancelled" });
-    world.dialog("wrong");
-    expect(await ok("unlock_agent")).toEqual({ ok: false, reason: "wrong_passphrase_or_decrypt_failed" });
-    world.dialog(PASSPHRASE);
-    expect(await ok("unlock_agent")).toEqual({ ok: true });
-    expect((await ok("store_info")).unlocked).toBe(true);
-    expect(world.show("x")).toContain("pw");
-  });
-
-  test("says why it cannot ask", async () => {
-    await (await new World().serve()).error("empty_store", "unlock_agent");
-    const world = guarded();
-    const gpgOnly = world.onlyPrograms("gpg", "gpgconf", "gpg-connect-agent");
-    await (await world.serve({ DISPLAY: ":77", ...gpgOnly })).error("no_dialog", "unlock_agent");
-    for (const name of ["zenity", "osascript"])
-      world.script(`bin/${name}`, "echo 'cannot open display: :77' >&2; exit 1");
-    for (const env of [{}, { DISPLAY: ":77" }]) await (await world.serve(env)).error("no_display", "unlock_agent");
-    world.append("gnupg/gpg.conf", "no-autostart\n");
-    world.run("gpgconf", ["--kill", "gpg-agent"]);
-    await (await world.serve()).error("agent_unavailable", "unlock_agent");
-  });
-
-  test("is opened from a terminal", () => {
-    const world = guarded();
-    expect(world.cli(["unlock"], {}, "wrong\n").status).toBe(1);
-    expect(world.cli(["unlock"], {}, `${PASSPHRASE}\n`).status).toBe(0);
-    expect(world.show("x")).toContain("pw");
-  });
-});
+import { ALL_GATES, KEYS, URI, World } from "./support/world.js";
 
 describe("the cache", () => {
   test.each([
@@ -114,13 +23,20 @@ describe("the cache", () => {
     expect(await operationsDuring(world, login)).toBe(cost);
   });
 
-  test("simultaneous reads share one operation, and a changed file is read afresh", async () => {
+  test("simultaneous reads share one operation", async () => {
     const world = guarded();
     world.unlock();
     const { ok } = await world.serve();
     expect(
       await operationsDuring(world, () => Promise.all(Array.from({ length: 8 }, () => ok("show", { name: "x" })))),
     ).toBe(1);
+  });
+
+  test("a changed file is read afresh", async () => {
+    const world = guarded();
+    world.unlock();
+    const { ok } = await world.serve();
+    await ok("show", { name: "x" });
     world.pass(["insert", "-m", "-f", "x"], "new\n");
     expect((await ok("show", { name: "x" })).value).toBe("new");
   });
@@ -139,7 +55,7 @@ describe("the cache", () => {
     await error("agent_unavailable", "show", { name: "x" });
   });
 
-  test("is filled by writes, so a sign-up needs no private key and its reads no process, until the agent forgets", async () => {
+  test("is filled by writes, until the agent forgets the passphrase", async () => {
     const world = guarded({});
     world.unlock();
     world.wrap("gpg", 'case "$*" in *--decrypt*) touch "$HOME/decrypted";; esac');
@@ -147,9 +63,8 @@ describe("the cache", () => {
     const { value } = await ok("generate", { name: "x" });
     await ok("otp_set", { name: "x", uri: URI });
     await ok("set_field", { name: "x", field: "k", value: "v" });
-    expect([(await ok("show", { name: "x", all: true })).value, readdirSync(world.home).includes("decrypted")]).toEqual(
-      [`${value}\n${URI}\nk: v\n`, false],
-    );
+    expect((await ok("show", { name: "x", all: true })).value).toBe(`${value}\n${URI}\nk: v\n`);
+    expect(readdirSync(world.home)).not.toContain("decrypted");
     world.lock();
     await ok("insert", { name: "y", password: "pw" });
     for (const name of ["x", "y"]) await error("agent_unavailable", "show", { name });
@@ -170,8 +85,10 @@ describe("the cache", () => {
     world.unlock();
     const { ok } = await world.serve();
     for (const _ of [1, 2]) await ok("show", { name: "x" });
-    const questions = () => world.read("agent.log").split(`KEYINFO ${KEYS.guarded.keygrip}`).length;
+    const questions = () => world.read("agent.log").split(`KEYINFO ${KEYS.guarded.keygrip}`).length - 1;
     const before = questions();
+    expect(before).toBeGreaterThan(0);
+    // Time has to pass: the server would not ask about a key again within 200 ms in any case.
     await sleep(300);
     await ok("show", { name: "other" });
     expect(questions()).toBe(before);
@@ -201,6 +118,7 @@ describe("the cache", () => {
 
   test("a prompt that is cancelled is not put again for the reads that were waiting", async () => {
     const world = guarded(many(8));
+    // The person takes a moment to cancel, in which the other reads queue up.
     const loop = `while read -r line; do case $line in GETPIN) echo asked >> '${world.path("prompts")}'; sleep 0.5; echo "ERR 83886179 cancelled";; *) echo OK;; esac; done`;
     world.append("gnupg/gpg-agent.conf", `pinentry-program ${world.script("pinentry-qt", `echo OK; ${loop}`)}\n`);
     world.lock();
@@ -209,9 +127,10 @@ describe("the cache", () => {
     expect(world.read("prompts").split("asked").length - 1).toBeLessThan(4);
   });
 
-  test("first reads that come at once wait their turn, and none runs out of time", async () => {
+  test("first reads that come at once do not run out of time while they queue", async () => {
     const world = guarded(many(30));
     world.unlock();
+    // An agent that is slow on purpose: all the reads together take longer than the time limit of one.
     world.wrap(
       "gpg",
       'case "$*" in *--decrypt*) until mkdir "$HOME/busy" 2>/dev/null; do sleep 0.01; done; sleep 0.08; rmdir "$HOME/busy";; esac',
@@ -235,6 +154,7 @@ describe("the cache", () => {
     for (const _ of [1, 2]) await ok("show", { name: "x" });
     const commands = () => world.read("agent.log").match(/<- [A-Z]+/g);
     const heard = commands();
+    // Idle time is what is tested, so there is no event to wait for.
     await sleep(2500);
     expect(commands()).toEqual(heard);
     expect(world.read("agent.log")).not.toContain("KEYINFO --list");
@@ -275,10 +195,8 @@ describe("the cache", () => {
     world.lock();
     await relayProbes(world, (reply) => reply.replace(/(S KEYINFO \w+) D/, "$1 T"));
     const { error } = await world.serve(world.dialog("typed"));
-    expect([await error("agent_unavailable", "unlock_agent"), world.read("dialog")]).toEqual([
-      expect.stringContaining("smartcard"),
-      "",
-    ]);
+    expect(await error("agent_unavailable", "unlock_agent")).toContain("smartcard");
+    expect(world.read("dialog")).toBe("");
   });
 
   test("a real Confirm key asks at each read, on every GnuPG that knows the attribute", async () => {
@@ -321,13 +239,16 @@ describe("the cache", () => {
     expect(await operationsDuring(world, () => ok("init", { gpg_ids: [KEYS.carol.fingerprint] }))).toBe(0);
   });
 
-  test("a search that runs out of time says how far it got, lets a single read through, and can be resumed", async () => {
+  test("a search that runs out of time can be resumed", async () => {
     const world = guarded({ ...many(12), z: "single\n" });
     world.unlock();
-    world.wrap("gpg", 'case "$*" in *--show-session-key*) sleep 0.4;; esac');
+    // Each decryption is slow on purpose, so that the search reaches its time limit.
+    world.wrap("gpg", 'case "$*" in *--show-session-key*) echo yes > "$HOME/searching"; sleep 0.4;; esac');
     const { ok, call } = await world.serve({ PASS_MCP_GREP_TIMEOUT_SECONDS: "3" });
     let search = call("grep", SEARCH);
-    expect((await Promise.race([search, sleep(300).then(() => ok("show", { name: "z" }))])).value).toBe("single");
+    await expect.poll(() => world.read("searching"), { timeout: 20_000 }).toContain("yes");
+    // A single read does not wait for the search.
+    expect((await Promise.race([search, ok("show", { name: "z" })])).value).toBe("single");
     expect((await search).error).toMatchObject({
       code: "timeout",
       message: expect.stringMatching(/after \d+ of 13 entries/),
@@ -343,14 +264,15 @@ describe("the key file", () => {
     readdirSync(world.path(".cache/unix-pass-mcp")).map((name) => `.cache/unix-pass-mcp/${name}`);
   const search = async (world) => expect((await (await world.serve(DISK)).ok("grep", SEARCH)).count).toBe(6);
 
-  test("serves a new process, opens with one subkey, and holds nothing outside the scope", async () => {
+  test("gives a new process the keys of the scope for one operation", async () => {
     const world = guarded({ ...many(6), ...many(2, "bank") });
     world.unlock();
     world.append("gnupg/gpg.conf", `encrypt-to ${KEYS.bob.fingerprint}\n`);
     expect(await operationsDuring(world, () => search(world))).toBe(6);
     expect(await operationsDuring(world, () => search(world))).toBe(1);
     const [file, ...others] = keyFiles(world);
-    expect([others, statSync(world.path(file)).mode & 0o777]).toEqual([[], 0o600]);
+    expect(others).toEqual([]);
+    expect(statSync(world.path(file)).mode & 0o777).toBe(0o600);
     expect(
       world
         .gpg(["--list-packets", world.path(file)])

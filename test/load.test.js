@@ -38,7 +38,7 @@ test("a burst of mixed calls succeeds with 256 descriptors", async () => {
   expect(world.git("ls-files", "new").split("\n")).toHaveLength(18);
 });
 
-test("a client that stops reading stops the work, and SIGTERM still ends the server", async () => {
+test("a server whose client stops reading pauses until SIGTERM ends it", async () => {
   const world = new World({ entries: { big: `${"x".repeat(200_000)}\n` } });
   const child = spawn(process.execPath, [BIN], { env: world.env });
   onTestFinished(() => child.kill("SIGKILL"));
@@ -51,13 +51,14 @@ test("a client that stops reading stops the work, and SIGTERM still ends the ser
   });
   for (let id = 1; id <= 1000; id++) send(id, "tools/call", { name: "show", arguments: { name: "big" } });
   await expect.poll(() => world.audit().length, { timeout: 20_000 }).toBeGreaterThan(5);
+  // What is tested is that little happens in this second, so there is no event to wait for.
   await sleep(1000);
   expect(world.audit().length).toBeLessThan(200);
   child.kill();
   expect(await once(child, "exit")).toEqual([0, null]);
 });
 
-test("a default page ends by 25,000 characters, and the pages hold it all", async () => {
+test("a long result comes whole in pages of under 25,000 characters", async () => {
   const world = storeOf(700, "weak\n");
   world.git("init");
   const { ok } = await world.serve();
@@ -81,16 +82,12 @@ test("a default page ends by 25,000 characters, and the pages hold it all", asyn
 test("a large folder is committed by itself, whatever else is staged", async () => {
   const world = storeOf(120, "pw\n", true);
   const { ok } = await world.serve(ALL_GATES);
-  expect([(await ok("mv", { src: "many", dst: "moved" })).committed, world.git("status", "--porcelain")]).toEqual([
-    true,
-    "",
-  ]);
+  expect((await ok("mv", { src: "many", dst: "moved" })).committed).toBe(true);
+  expect(world.git("status", "--porcelain")).toBe("");
   world.write("store/staged.txt", "");
   world.git("add", "staged.txt");
-  expect([(await ok("rm", { name: "moved", recursive: true })).committed, world.git("status", "--porcelain")]).toEqual([
-    true,
-    "A  staged.txt",
-  ]);
+  expect((await ok("rm", { name: "moved", recursive: true })).committed).toBe(true);
+  expect(world.git("status", "--porcelain")).toBe("A  staged.txt");
 });
 
 test("a large change never commits the removal of a file that git is told to pass over", async () => {
@@ -99,5 +96,6 @@ test("a large change never commits the removal of a file that git is told to pas
   world.git("update-index", "--skip-worktree", marked);
   const { ok } = await world.serve(ALL_GATES);
   const { committed } = await ok("init", { gpg_ids: [KEYS.alice.fingerprint, KEYS.bob.fingerprint] });
-  expect([committed, world.git("ls-tree", "--name-only", "HEAD", marked)]).toEqual([false, marked]);
+  expect(committed).toBe(false);
+  expect(world.git("ls-tree", "--name-only", "HEAD", marked)).toEqual(marked);
 });

@@ -116,7 +116,8 @@ describe("a labelled password", () => {
     expect(password(body(text))).toBe(old);
     expect(edit(text, { password: "new" })).toBe(text.replace(old, "new"));
     const edited = body(edit(text, { otpUri: URI, set: { k: "v" }, unset: ["login"] }));
-    expect([password(edited), otpCode(edited).digits]).toEqual([old, 6]);
+    expect(password(edited)).toEqual(old);
+    expect(otpCode(edited).digits).toBe(6);
   });
 
   test.each([
@@ -150,7 +151,7 @@ describe("a field of several lines", () => {
     expect(edit(text, { unset: ["note", "folded"] })).toBe("pw\nk: |\n");
   });
 
-  test("reads back as given, adds no field, and changes no other byte", async () => {
+  test("changes nothing but its own value", async () => {
     const line = fc.oneof(fc.string({ unit: "grapheme" }), fc.constantFrom("", "url: evil.test", "---", "  x", "|"));
     const value = fc.array(line, { minLength: 1, maxLength: 4 }).map((lines) => lines.join("\n").trim());
     const start = fc.constantFrom(
@@ -163,10 +164,8 @@ describe("a field of several lines", () => {
     const holds = fc.property(start, value, value, (above, first, second) => {
       const text = `${above}k: old\nlast: z\n`;
       const edited = edit(edit(text, { set: { k: first } }), { set: { k: second } });
-      expect([fieldValues(body(edited), "k"), body(edited).fields.length]).toEqual([
-        [second],
-        body(text).fields.length,
-      ]);
+      expect(fieldValues(body(edited), "k")).toEqual([second]);
+      expect(body(edited).fields.length).toEqual(body(text).fields.length);
       expect(edit(edited, { unset: ["k"] })).toBe(`${above}last: z\n`);
     });
     await fc.assert(holds, { numRuns: 500 });
@@ -186,7 +185,7 @@ test.each([
 });
 
 describe("through the server", () => {
-  test("a seed is taken as pages show it, and a field may have several lines", async () => {
+  test("a seed is taken as pages show it", async () => {
     const world = new World({ entries: { x: `pw\n${URI}&amp;digits=8\n` } });
     const { ok } = await world.serve(ALL_GATES);
     expect((await ok("otp", { name: "x" })).code).toHaveLength(8);
@@ -196,7 +195,7 @@ describe("through the server", () => {
     expect(world.pass(["otp", "x"])).toMatch(/^\d{6}\n$/);
   });
 
-  test("a login is found by host or by title, the closest wins, and nothing is guessed", async () => {
+  test("a site gets its closest login, never a guess", async () => {
     const entries = {
       "Internet/Amazon Prime": "amazon\nurl: https://www.amazon.test/in\n",
       "Internet/Amazonas": "pw\nurl: https://www.amazon.test/in\n",
@@ -244,7 +243,7 @@ describe("through the server", () => {
     },
   );
 
-  test("another subdomain is one question, whose answer holds for that address alone", async () => {
+  test("an approval for another subdomain holds for that address alone", async () => {
     const world = new World({ entries: { "a.test/me": "pw\n" } });
     expect(await (await world.serve()).error("approval_required", "show_login", { site: "x.a.test" })).toContain(
       "`url`",
@@ -264,7 +263,7 @@ describe("through the server", () => {
     expect(findings).toMatchObject([{ name: "a.test", kind: "weak" }]);
   });
 
-  test("a sealed password gains a site when the person approves, and a new one gets one domain", async () => {
+  test("a sealed password gains a site only when the person approves", async () => {
     const world = new World({ entries: { "a.test/me": "pw\n" } });
     const { ok, error } = await inProcess(world, { ...ALL_GATES, PASS_MCP_SEALED_PATHS: "*" });
     await ok("generate", { name: "b.test/me", fields: { url: "https://www.b.test", link: "shop.b.test" } });

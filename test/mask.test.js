@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import { inspect } from "node:util";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { pointedAt } from "../src/grants/save/pointer.ts";
 import { MASK, Masker } from "../src/mask/masker.ts";
+import { piecesOf } from "../src/mask/pieces.ts";
 import { Secrets } from "../src/mask/secrets.ts";
 import { encodings } from "./support/destination.js";
 import { seeded, TEST_SEED } from "./support/random.js";
@@ -21,6 +21,22 @@ function masked(values, ...chunks) {
     streamed,
   );
   return streamed;
+}
+
+/** The base64 digits that depend on the value alone, when it comes after `offset` other bytes. */
+function base64DigitsOf(value, offset) {
+  const bytes = Buffer.concat([Buffer.alloc(offset), Buffer.from(value)]);
+  return bytes.toString("base64").slice(Math.ceil((offset * 4) / 3), Math.floor((bytes.length * 4) / 3));
+}
+
+/** Fails if any `length` characters in a row of `secretText` are in the output. */
+function expectNoPartOf(secretText, output, length) {
+  expect(secretText.length).toBeGreaterThanOrEqual(length);
+  const parts = Array.from({ length: secretText.length - length + 1 }, (_, at) => secretText.slice(at, at + length));
+  expect(
+    parts.filter((part) => output.includes(part)),
+    output,
+  ).toEqual([]);
 }
 
 test("a value is caught in every encoding, split at any boundary", async () => {
@@ -49,6 +65,7 @@ test("a value is caught in every encoding, split at any boundary", async () => {
       const whole = masked([value], text);
       if (forms.includes(form)) expect(whole).toBe(`~ ${MASK} ~`);
       else expect(whole).toMatch(/^~ \S{0,6}\[masked\][\S\n]{0,16} ~$/);
+      expectNoPartOf(base64DigitsOf(value, shift), whole, 6);
       expect(masked([value], ...Array.from(text, (byte) => [byte]))).toBe(whole);
       const cut = (value.length * 7 + shift) % text.length;
       expect(masked([value], text.subarray(0, cut), text.subarray(cut))).toBe(whole);
@@ -57,7 +74,7 @@ test("a value is caught in every encoding, split at any boundary", async () => {
   await fc.assert(caught);
 });
 
-test("a value is caught with any of its letters escaped too, and with those escapes escaped", async () => {
+test("a value is caught with any of its letters escaped once or twice", async () => {
   const hex = (code) => code.toString(16).padStart(2, "0");
   const escapes = [
     (code) => `%${hex(code).toUpperCase()}`,
@@ -117,14 +134,20 @@ test("output is held back only while it can be the start of a value", async () =
   await fc.assert(prompt);
 });
 
-test("values that overlap are masked whole, and other bytes pass unchanged", () => {
+test("values that overlap are masked whole", () => {
   expect(masked(["abcdef", "defghi", "abc"], "<abcd", "efghi>")).toBe(`<${MASK}>`);
+});
+
+test("a value is masked without the spaces around it", () => {
   expect(masked([" padded "], "[padded]")).toBe(`[${MASK}]`);
+});
+
+test("bytes that hold no value pass unchanged", () => {
   const bytes = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
   expect(new Masker(new Secrets(["a-long-value"])).push(bytes)).toEqual(bytes);
 });
 
-test("a thousand generated passwords come out of no usual printer readable, also nested two deep", () => {
+test("no usual printer, nor two in a row, leaves a generated password readable", () => {
   const { below } = seeded("printers");
   const passwords = Array.from({ length: 1000 }, () =>
     String.fromCharCode(...Array.from({ length: 12 + below(14) }, () => 33 + below(94))),
@@ -171,8 +194,13 @@ test("a thousand generated passwords come out of no usual printer readable, also
   );
   for (const [index, password] of passwords.entries()) {
     const secrets = new Secrets([password]);
-    for (const lines of [...once, ...twice])
-      if (!secrets.mask(lines[index]).includes(MASK)) expect.fail(`${password} in ${lines[index]}`);
+    // Every printer leaves letters and digits as they are. Shorter runs also occur in what a printer adds.
+    const parts = [password, ...(password.match(/[a-z\d]{5,}/gi) ?? [])];
+    for (const lines of [...once, ...twice]) {
+      const output = secrets.mask(lines[index]);
+      if (!output.includes(MASK)) expect.fail(`${password} is not masked in ${output}`);
+      if (parts.some((part) => output.includes(part))) expect.fail(`${password} can be read in ${output}`);
+    }
   }
 });
 
@@ -204,26 +232,6 @@ test("a value that begins a longer one takes no quote with it", () => {
   expect(masked(["hunter22", "hunter22\nlogin: a"], '{"a":"hunter22","b":1}')).toBe(`{"a":"${MASK}","b":1}`);
 });
 
-test("a pointer finds what JSON.parse does", async () => {
-  const key = fc.constantFrom("a", "é", "~/", '"', "0", "");
-  const same = fc.property(
-    fc.dictionary(key, fc.oneof(fc.jsonValue(), fc.dictionary(key, fc.jsonValue()))),
-    key,
-    key,
-    fc.nat(2),
-    (tree, first, second, indent) => {
-      const text = JSON.stringify(tree, null, indent);
-      const above = JSON.parse(text)[first];
-      const value = above instanceof Object ? above[second] : undefined;
-      const pointer = [first, second].map((each) => `/${each.replace("~", "~0").replace("/", "~1")}`).join("");
-      const written = typeof value === "string" ? value : JSON.stringify(value);
-      const wanted = /^ *(|null|true|false|undefined|\{ *\}|\[ *\]|"") *$/.test(written) ? [] : [written];
-      expect(pointedAt(Buffer.from(text), pointer).map((found) => found.value)).toEqual(wanted);
-    },
-  );
-  await fc.assert(same, { numRuns: 2000 });
-});
-
 test("a short or a public value is left alone inside another word", () => {
   const secrets = new Secrets(["app"]);
   secrets.add("postgres", "public");
@@ -231,7 +239,9 @@ test("a short or a public value is left alone inside another word", () => {
 });
 
 test.each(["", "x", "xx"])("a PIN is masked in base64 after %j", (before) => {
-  expect(masked(["4821"], btoa(`${before}4821`))).toContain(MASK);
+  const output = masked(["4821"], btoa(`${before}4821`));
+  expect(output).toContain(MASK);
+  expectNoPartOf(base64DigitsOf("4821", before.length), output, 2);
 });
 
 test("hex is masked in the short lines that od makes", () => {
@@ -249,7 +259,11 @@ test("wrapped base64 is masked wherever its line ends, also when that is escaped
   ];
   for (let length = 0; length < 57; length++) {
     const wrapped = btoa("\xff".repeat(length) + value).replace(/.{76}/g, "$&\n");
-    for (const print of printers) expect(masked([value], print(wrapped))).toContain(MASK);
+    for (const print of printers) {
+      const output = masked([value], print(wrapped));
+      expect(output).toContain(MASK);
+      expectNoPartOf(base64DigitsOf(value, length), output, 4);
+    }
   }
 });
 
@@ -265,3 +279,12 @@ test("a short value is masked after the longest colour code", () => {
   const colour = `\x1b[${"1;".repeat(31)}31m`;
   expect(masked(["4821"], `${colour}4821`)).toBe(colour + MASK);
 });
+
+test.each([
+  ["DB=postgres://a:p%40ss-word@h/x\n", "p@ss-word"],
+  ["users:\n  token: kube-token # prod\n", "kube-token"],
+  ['{"id":12345678901234567890}', "12345678901234567890"],
+  ["machine a.test password netrc-secret login me\n", "netrc-secret"],
+])("of %j, %j is masked by itself", (body, piece) => expect(piecesOf(body)).toContain(piece));
+
+test("a value may have very many pieces", () => expect(piecesOf("0123456789\n".repeat(1e5))).toContain("0123456789"));

@@ -22,7 +22,7 @@ function written({ password, login, url, seed, notes }, end = "\n") {
 
 const sortedLines = (text) => text.split(/\r?\n/).sort();
 
-test("two edits merge part by part, and clash only where both changed one part", () => {
+test("two edits clash only where both changed one part", () => {
   const { chance, pick } = seeded("merge parts");
   for (let round = 0; round < 2000; round++) {
     const draw = (part, token) => (part !== "password" && chance(25) ? undefined : token);
@@ -45,15 +45,14 @@ test("two edits merge part by part, and clash only where both changed one part",
     const expected = Object.fromEntries(PARTS.map((part) => [part, { local, remote }[winner(part)]?.[part]]));
     const label = JSON.stringify([base, local, remote, rules, merged]);
     if (!PARTS.every(winner)) expect(merged, label).toBeUndefined();
-    else
-      expect([merged.split(/\r?\n/)[0], sortedLines(merged)], label).toEqual([
-        expected.password,
-        sortedLines(written(expected)),
-      ]);
+    else {
+      expect(merged.split(/\r?\n/)[0], label).toEqual(expected.password);
+      expect(sortedLines(merged), label).toEqual(sortedLines(written(expected)));
+    }
   }
 });
 
-test("a merge invents no line, keeps their order, and after a conflict is one side's whole entry", async () => {
+test("a merge has only the sides' own lines, in their order", async () => {
   const labels = ["login", "url", "question", "answer", "pin"];
   const line = fc.oneof(
     fc.tuple(fc.constantFrom(...labels), fc.nat(99)).map(([label, number]) => `${label}: v${number}`),
@@ -115,7 +114,7 @@ async function twoClones(entries, env = {}) {
   return { world, phone, ours, theirs };
 }
 
-test("two clones that edit at random end equal, and lose only what a prefer chose to", async () => {
+test("two clones that edit at random end equal, with every value in their history", async () => {
   const { pick, chance } = seeded("two clones");
   const names = ["a", "web/b"];
   const { world, phone, ours, theirs } = await twoClones(Object.fromEntries(names.map((name) => [name, "first\n"])));
@@ -147,7 +146,8 @@ test("two clones that edit at random end equal, and lose only what a prefer chos
     if (chance(25)) await sync(side);
   }
   for (const side of [...sides, sides[0]]) await sync(side);
-  expect([world.files(), world.git("status", "--porcelain")]).toEqual([phone.files(), ""]);
+  expect(world.files()).toEqual(phone.files());
+  expect(world.git("status", "--porcelain")).toBe("");
   for (const [slot, value] of Object.entries(remote).filter(([, each]) => each)) {
     const [name, part] = slot.split(" ");
     expect(`password: ${world.show(name)}`).toContain(`${part}: ${value}\n`);
@@ -167,7 +167,7 @@ test("two clones that edit at random end equal, and lose only what a prefer chos
   expect(objects.toString("latin1")).not.toMatch(/v\d+\.\n/);
 });
 
-test("an edit follows a re-encryption, and clashes with a move or a removal", async () => {
+test("an edit clashes with a move or a removal, but not with a re-encryption", async () => {
   const { world, phone, ours } = await twoClones({ moved: "m\n", gone: "g\n", "team/x": "x\n" });
   for (const args of [
     ["mv", "moved", "there"],
@@ -188,7 +188,7 @@ test("an edit follows a re-encryption, and clashes with a move or a removal", as
   expect(world.files()).toEqual(before);
 });
 
-test("a merge confirms no guess at a sealed value, and shares none unasked", async () => {
+test("a merge of a sealed entry gives nothing away unasked", async () => {
   const { world, phone, ours, theirs } = await twoClones({ x: "old\n" }, { PASS_MCP_SEALED_PATHS: "*" });
   for (const server of [ours, theirs]) await server.ok("edit", { name: "x", password: "guess" });
   phone.pass(["init", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);

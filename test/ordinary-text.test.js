@@ -13,7 +13,7 @@ test.each(["app", "ann@example.test"])("run leaves the user name %s in the outpu
   expect(world.cli(["run", ...print(dump)], env)).toMatchObject({ stdout: dump, stderr: "" });
 });
 
-test("run masks an API key that stands in the login, and says so with the variable's name", () => {
+test("run names the variable when it masks an API key that stands in the login", () => {
   const key = "kQzXvTnRbLmWpYc";
   const world = new World({ entries: { api: `pw\nlogin: ${key}\n` } });
   const { stdout, stderr } = world.cli(["run", ...print(`${key} ${key}`)], {

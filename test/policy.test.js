@@ -60,9 +60,12 @@ test("a person is bound by the scope alone", async () => {
   }
 });
 
-test("a permit opens only its own entries, and only while the log can be written", async () => {
+test("a permit opens only its own entries", async () => {
   const given = await permit(policyFor(LIMITS), "show", ["web/a"]);
   expect(() => given.viewer("vault/a")).toThrow("other entries");
+});
+
+test("no permit is given while the audit log cannot be written", async () => {
   expect(
     await outcome(() => permit(policyFor({ ...LIMITS, PASS_MCP_AUDIT_LOG: "/" }, { granted }), "use", ["api/token"])),
   ).toBe("audit_unavailable");
@@ -140,6 +143,7 @@ describe("changes", () => {
     const name = fc.array(part, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
     const glob = fc.tuple(name, fc.constantFrom("", "*", "/*")).map((parts) => parts.join(""));
     const globs = fc.array(glob, { minLength: 1, maxLength: 4 }).map(String);
+    let allowed = 0;
     const keeps = fc.property(fc.oneof(globs, fc.constant("*")), globs, name, name, async (scope, seals, from, to) => {
       const policy = policyFor({ PASS_MCP_ALLOWED_PATHS: scope, PASS_MCP_SEALED_PATHS: seals });
       const given = policy.permitChange("write");
@@ -148,8 +152,11 @@ describe("changes", () => {
         outcome(() => permit(policy, "show", [from])),
         outcome(() => permit(policy, "show", [to])),
       ]);
-      expect(copy === "ok" && after === "ok" && before !== "ok").toBe(false);
+      if (copy !== "ok" || after !== "ok") return;
+      allowed++;
+      expect(before).toBe("ok");
     });
     await fc.assert(keeps);
+    expect(allowed).toBeGreaterThan(0);
   });
 });

@@ -110,7 +110,7 @@ test("ask_secret says that the value can be read while allow covers the entry", 
 test.each([
   ["the entry is made", "echo theirs | pass insert -m x >/dev/null", ["x"]],
   ["a reader is added", `echo ${KEYS.bob.fingerprint} >> "$HOME/store/.gpg-id"`, []],
-])("ask_secret is a conflict if %s while its dialog is open, and keeps the value", async (_, meanwhile, names) => {
+])("ask_secret keeps the value aside if %s while its dialog is open", async (_, meanwhile, names) => {
   const world = new World();
   const env = world.dialog("typed");
   for (const program of ["zenity", "osascript"])

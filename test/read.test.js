@@ -28,7 +28,7 @@ describe("bodies", () => {
     utf16: Buffer.from("\ufeffpw\r\n", "utf16le"),
   };
 
-  test("passwords, lines and fields", async () => {
+  test("a password or a line is shown as it is stored", async () => {
     const { ok, error } = await new World({ entries: bodies }).serve();
     const passwords = {
       spaces: " pw ",
@@ -46,6 +46,10 @@ describe("bodies", () => {
     }
     expect(await ok("show", { name: "spaces", line: 2 })).toMatchObject({ value: "login:   alice  ", line: 2 });
     await error("invalid_argument", "show", { name: "spaces", line: 3 });
+  });
+
+  test("a field is found however it is written", async () => {
+    const { ok } = await new World({ entries: bodies }).serve();
     for (const [name, field, values] of [
       ["spaces", "login", ["alice"]],
       ["crlf", "LOGIN", ["alice"]],
@@ -64,6 +68,10 @@ describe("bodies", () => {
       const expected = { value: values[0] ?? null, present: values.length > 0, values };
       expect(await ok("show_field", { name, field }), `${name} ${field}`).toMatchObject(expected);
     }
+  });
+
+  test("a body that is not text is refused", async () => {
+    const { error } = await new World({ entries: bodies }).serve();
     for (const name of ["latin1", "png", "utf16"]) await error("not_text", "show", { name });
   });
 
@@ -140,6 +148,10 @@ describe("names", () => {
     await error("not_found", "list", { subfolder: "nowhere" });
     await error("not_found", "show", { name: "forums" });
     await error("not_found", "show", { name: "x".repeat(300) });
+  });
+
+  test("a name that is not a plain path in the store is refused", async () => {
+    const { error } = await new World().serve();
     for (const name of [
       "",
       "/etc/passwd",
@@ -156,7 +168,7 @@ describe("names", () => {
     }
   });
 
-  test("the root may be a link, and nothing below it", async () => {
+  test("only the root may be a link", async () => {
     const world = new World({ entries: { "real/x": "pw\n" } });
     symlinkSync("real", world.path("store/folder"));
     symlinkSync("real/x.gpg", world.path("store/file.gpg"));
@@ -226,7 +238,7 @@ describe("grep", () => {
   const entries = { "a/one": "pw1\r\nlogin: Älice\r\n", "a/two": "-x\nlogin: bob\n", "b/three": "a+b\nlogin: älice" };
   const confirmed = { confirm_decrypt_all: true };
 
-  test("takes POSIX basic expressions, pages, and lists what it could not read", async () => {
+  test("takes POSIX basic expressions", async () => {
     const world = new World({ entries });
     world.plant("foreign", "login: x\n", { to: ["bob"] });
     world.plant("picture", Buffer.from([0x89, 0, 1]));
@@ -238,6 +250,13 @@ describe("grep", () => {
     expect(await lines("^pw[[:digit:]]\\{1\\}$")).toEqual(["a/one pw1"]);
     expect(await lines("älice", { case_insensitive: true })).toEqual(["a/one login: Älice", "b/three login: älice"]);
     expect(await lines("login", { subfolder: "b" })).toEqual(["b/three login: älice"]);
+  });
+
+  test("lists on a page what it could not read", async () => {
+    const world = new World({ entries });
+    world.plant("foreign", "login: x\n", { to: ["bob"] });
+    world.plant("picture", Buffer.from([0x89, 0, 1]));
+    const { ok } = await world.serve();
     expect(await ok("grep", { pattern: "login", ...confirmed, limit: 1, offset: 1 })).toMatchObject({
       matches: [{ name: "a/two", line_number: 2 }],
       total: 3,
@@ -249,17 +268,21 @@ describe("grep", () => {
     });
   });
 
-  test("refuses before it decrypts, and a locked key is an error", async () => {
+  test("refuses a bad request before it decrypts", async () => {
     const world = new World({ key: "guarded", entries });
     const { error } = await world.serve();
     await error("confirmation_required", "grep", { pattern: "x" });
     await error("invalid_argument", "grep", { pattern: "\\(", ...confirmed });
     await error("too_large", "grep", { pattern: "x".repeat(1025), ...confirmed });
     expect(world.privateKeyOperations()).toBe(0);
+  });
+
+  test("fails if the key is locked", async () => {
+    const { error } = await new World({ key: "guarded", entries }).serve();
     await error("agent_unavailable", "grep", { pattern: "x", ...confirmed });
   });
 
-  test("a runaway pattern is stopped, and the server goes on", async () => {
+  test("a runaway pattern does not hang the server", async () => {
     const { ok, error } = await new World({ entries: { x: `${"a".repeat(400)}\n` } }).serve({
       PASS_MCP_TIMEOUT_SECONDS: "2",
     });

@@ -49,7 +49,7 @@ describe("http_request", () => {
     expect(world.audit().at(-1)).toMatchObject({ action: "http_request", grant: "own", status: 200 });
   });
 
-  test("sends the model's text as it is, and masks what comes back", async () => {
+  test("puts the secret only where the grant says, and never in the result", async () => {
     const { api, send } = await granted(({ url, headers }, response) => {
       const body = echoes(TOKEN).join(" ");
       const [encoding, bytes] = url.includes("gzip")
@@ -112,12 +112,13 @@ describe("http_request", () => {
     ]) {
       expect((await send("x", rest)).error.code).toBe("not_granted");
     }
-    expect([api.requests, other.requests]).toEqual([[], []]);
+    expect(api.requests).toEqual([]);
+    expect(other.requests).toEqual([]);
     for (const path of ["images:annotate", "/x", "/v1/x", "group%2Fname"]) await send(path);
     expect(api.requests.map(({ url }) => url)).toEqual(["/v1/images:annotate", "/v1/x", "/v1/x", "/v1/group%2Fname"]);
   });
 
-  test("is bounded in time and size, and never cuts a value in two", async () => {
+  test("stops at its limits without showing half a value", async () => {
     const { api, send } = await granted(({ url }, response) => {
       if (url.endsWith("bomb"))
         response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(Buffer.alloc(2 ** 27, "x")));
@@ -128,7 +129,9 @@ describe("http_request", () => {
     }, "timeout_seconds = 4");
     for (const path of ["bomb", "flood", "edge"]) {
       const { body, truncated } = await send(path);
-      expect([body.length, truncated, body.includes("t0k")]).toEqual([256 * 1024, true, false]);
+      expect(body.length).toEqual(256 * 1024);
+      expect(truncated).toBe(true);
+      expect(body).not.toContain("t0k");
     }
     expect(await send("broken")).toMatchObject({ body: "ok ", truncated: true });
     expect((await send("hang")).error.code).toBe("timeout");
@@ -160,7 +163,7 @@ describe("run_command", () => {
     expect(api.requests).toMatchObject([{ url: "/7", headers: { "x-pin": "73915528" } }]);
   });
 
-  test("masks, bounds and explains", async () => {
+  function serveCommands() {
     const world = new World({ entries });
     const grants = [
       shell("leak", 'env; printf "%070d$T" 0 | base64 >&2; exit 3'),
@@ -172,7 +175,11 @@ describe("run_command", () => {
       '[command.entry]\nargv = ["true"]\nstdin = "pass://api/none"',
       '[command.field]\nargv = ["true"]\nstdin = "pass://api/token#none"',
     ];
-    const { ok, error } = await world.serve({ ...world.grants(grants.join("\n")), OTHER_SECRET: "x" });
+    return world.serve({ ...world.grants(grants.join("\n")), OTHER_SECRET: "x" });
+  }
+
+  test("masks what a command prints", async () => {
+    const { ok } = await serveCommands();
     const leak = await ok("run_command", { grant: "leak" });
     expect(leak).toMatchObject({
       exit_code: 3,
@@ -184,16 +191,28 @@ describe("run_command", () => {
       stdout: expect.stringContaining("8 /dev/stdin"),
       stderr: expect.stringMatching(/^\[masked\]$/m),
     });
+  });
+
+  test("stops a command at its limits", async () => {
+    const { ok } = await serveCommands();
     expect(await ok("run_command", { grant: "flood" })).toMatchObject({ exit_code: null, truncated: true });
     expect(await ok("run_command", { grant: "hang" })).toMatchObject({
       stdout: "[masked]\n",
       exit_code: null,
       timed_out: true,
     });
+  });
+
+  test("takes a parameter as plain text that must fit its pattern", async () => {
+    const { ok, error } = await serveCommands();
     const text = "$(id) {{pass://api/token}} $&";
     expect((await ok("run_command", { grant: "echo", params: { text } })).stdout).toBe(`${text}\n`);
     for (const bad of ["--help", "x".repeat(60)])
       await error("not_granted", "run_command", { grant: "echo", params: { text: bad } });
+  });
+
+  test("says when something that a grant names is missing", async () => {
+    const { error } = await serveCommands();
     await error("pass_error", "run_command", { grant: "gone" });
     for (const grant of ["entry", "field"]) await error("not_found", "run_command", { grant });
   });
@@ -217,29 +236,33 @@ describe("the grants file", () => {
   ])("refuses %j", (text, cause) => {
     const world = new World({ key: null });
     const { status, stderr } = world.cli([], { ...world.grants(text), PASS_MCP_ALLOWED_PATHS: "api/*" });
-    expect([status, stderr.split("\n").length]).toEqual([2, 2]);
+    expect(status).toBe(2);
+    expect(stderr.split("\n")).toHaveLength(2);
     expect(stderr).toContain(cause);
     expect(stderr).not.toContain("literal-secret");
   });
 
-  test("reads as Windows saves it, unless others can write it", () => {
+  test("is read as Windows saves it", () => {
     const world = new World({ key: null });
     const env = world.grants(`\ufeff${http.replaceAll("\n", "\r\n")}`);
     expect(world.cli([], env).status).toBe(0);
+  });
+
+  test("is refused if others can write it", () => {
+    const world = new World({ key: null });
+    const env = world.grants(http);
     chmodSync(env.PASS_MCP_GRANTS, 0o620);
     expect(world.cli([], env).stderr).toContain("others can write");
   });
 });
 
-test("ask_secret stores what the user types, and tells them who can read it", async () => {
+test("ask_secret stores what the user types into a dialog that says who can read it", async () => {
   const world = new World({ git: true });
   const grants = world.grants('[command.c]\nargv = ["true"]\nstdin = "pass://api/new"');
   const { ok, error } = await world.serve({ ...WRITES, ...grants, ...world.dialog(undefined) });
   expect(await ok("ask_secret", { name: "api/new" })).toMatchObject({ ok: false, reason: "cancelled" });
-  expect([world.names(), world.read("dialog")]).toEqual([
-    [],
-    expect.stringMatching(/"api\/new".*will NOT be able.*Never type your GPG/s),
-  ]);
+  expect(world.names()).toEqual([]);
+  expect(world.read("dialog")).toMatch(/"api\/new".*will NOT be able.*Never type your GPG/s);
   world.dialog(` ${TOKEN} `);
   expect(await ok("ask_secret", { name: "api/new" })).toEqual({
     name: "api/new",
@@ -250,16 +273,15 @@ test("ask_secret stores what the user types, and tells them who can read it", as
   await error("already_exists", "ask_secret", { name: "api/new" });
   world.dialog("me");
   await ok("ask_secret", { name: "api/new", field: "login" });
-  expect([world.show("api/new"), world.read("dialog")]).toEqual([
-    ` ${TOKEN} \nlogin: me\n`,
-    expect.stringContaining("WILL be able"),
-  ]);
+  expect(world.show("api/new")).toBe(` ${TOKEN} \nlogin: me\n`);
+  expect(world.read("dialog")).toContain("WILL be able");
   await ok("ask_secret", { name: "a\u202e\u2028b", field: "pin" });
-  expect([world.show("a\u202e\u2028b"), /[\u202e\u2028]/.test(world.read("dialog"))]).toEqual(["\npin: me\n", false]);
+  expect(world.show("a\u202e\u2028b")).toBe("\npin: me\n");
+  expect(/[\u202e\u2028]/.test(world.read("dialog"))).toBe(false);
 });
 
 describe("unix-pass-mcp run", () => {
-  test("fills the environment, masks, and passes on stdin and the exit status", () => {
+  test("runs a program with references filled in and masked", () => {
     const world = new World({ entries });
     const file = world.write(
       ".env",
@@ -290,7 +312,7 @@ describe("unix-pass-mcp run", () => {
     );
   });
 
-  test("streams, and passes on signals both ways", async () => {
+  test("passes on signals both ways", async () => {
     const world = new World({ entries });
     const env = { T: "pass://api/token" };
     const child = world.startCli(

@@ -20,6 +20,7 @@ async function provider({ git = false, save = "" } = {}) {
     if (sent !== keyNumber(state.live))
       return response.writeHead(400).end(`{"error":"spent","count":${++state.refused}}`);
     const next = keyNumber(++state.live);
+    // The answer is slow on purpose, so that a call that did not wait its turn would send the spent key.
     await sleep(30);
     response.end(
       JSON.stringify({ access_token: `access-${state.live}`, refresh_token: next, key: next, expires_in: 0.001 }),
@@ -35,7 +36,7 @@ async function provider({ git = false, save = "" } = {}) {
     headers = { Key = "pass://key" }
     save = { from = "/key", to = "pass://key"${save} }`);
   Object.assign(world.env, WRITES, grants);
-  return { world, state, stored: () => world.show("key").trim() };
+  return { world, api, state, stored: () => world.show("key").trim() };
 }
 
 function rescued(world) {
@@ -92,7 +93,7 @@ describe.each(["refresh", "rotate"])("to %s", (grant) => {
     }
   });
 
-  test("a bare undo takes back the edit before it, and the new key stays", async () => {
+  test("a bare undo passes over a renewal", async () => {
     const { world, stored } = await provider();
     const { ok } = await world.serve();
     await ok("edit", { name: "note", password: "second" });
@@ -121,9 +122,10 @@ test.each([
     (junk) => [200, { access_token: "access-1", refresh_token: junk }],
   ),
 ])("the refresh token stays after a %i with %j", async (status, body) => {
-  const { world, state, stored } = await provider();
+  const { world, api, state, stored } = await provider();
   state.answer = { status, body };
   await (await inProcess(world)).call("http_request", { grant: "refresh" });
+  expect(api.requests[0].url).toBe("/token");
   expect(stored()).toBe(keyNumber(0));
 });
 
@@ -142,7 +144,7 @@ test.each([
   expect(rescued(world)).toEqual([expect.stringContaining(key)]);
 });
 
-test("a pattern decides in place of the default, and must fit the whole value", async () => {
+test("a pattern that fits the whole value decides in place of the default", async () => {
   const { world, state, stored } = await provider({ save: ', pattern = "[0-9]{6}"' });
   const { ok, error } = await inProcess(world);
   state.answer = { status: 200, body: { key: "status-404123-0123456789" } };
@@ -166,7 +168,7 @@ test("if the disk fills during a rotation, the error says that a key was issued 
   expect(message).toMatch(/A new key was issued, and not saved\..*lost.*The disk is full/);
 });
 
-test("a save that the model names gets no other site, and no new readers unasked", async () => {
+test("a save that the model names gives the value to nobody new", async () => {
   const { world } = await provider();
   world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
   const { error } = await inProcess(world, { PASS_MCP_ALLOW_DESTRUCTIVE: "1" });

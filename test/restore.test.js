@@ -74,31 +74,45 @@ describe.each([true, false])("with git: %s", (git) => {
     expect(world.show("x")).toBe(rotated);
   });
 
-  test("restore undoes the last change of a secret, and says when more people can read it", async () => {
-    const world = new World({ git, entries: { x: "old\n", "private/y": "y\n" } });
-    world.pass(["init", "-p", "private", alice]);
+  test("restore passes over a re-encryption to undo the last change of a secret", async () => {
+    const world = new World({ git, entries: { x: "old\n" } });
     const { ok } = await world.serve(ALL_GATES);
     await ok("edit", { name: "x", password: "new" });
     await ok("init", { gpg_ids: [alice, bob] });
     expect(await ok("restore", { name: "x" })).not.toHaveProperty("warnings");
     expect(world.show("x")).toBe("old\n");
+  });
+
+  test("restore says when more people can read the entry", async () => {
+    const world = new World({ git, entries: { "private/y": "y\n" } });
+    world.pass(["init", "-p", "private", alice]);
+    const { ok } = await world.serve(ALL_GATES);
+    await ok("init", { gpg_ids: [alice, bob] });
     await ok("rm", { name: "private", recursive: true });
     expect((await ok("restore", { name: "private/y" })).added_recipients.join()).toContain(bob);
   });
 
-  test("restore takes only listed revisions, and brings back no dropped recipient", async () => {
+  test("restore takes only listed revisions", async () => {
     const world = new World({ git, entries: { x: body, y: "other\n" } });
-    const { ok, error, call } = await world.serve(ALL_GATES);
+    const { ok, error } = await world.serve(ALL_GATES);
     await error("not_found", "restore", { name: "x" });
     await ok("init", { gpg_ids: [alice, bob] });
     for (const name of ["x", "y"]) await ok("edit", { name, password: "new" });
     const [{ revision: foreign }] = (await ok("history", { name: "y" })).revisions;
     for (const revision of [foreign, "HEAD", "HEAD~1", "HEAD:y.gpg", "--all"])
       await error("not_found", "restore", { name: "x", revision });
+  });
+
+  test("restore brings back no dropped recipient", async () => {
+    const world = new World({ git, entries: { x: body } });
+    const { ok } = await world.serve(ALL_GATES);
+    await ok("init", { gpg_ids: [alice, bob] });
+    await ok("edit", { name: "x", password: "new" });
     await ok("init", { gpg_ids: [alice] });
     const { revisions } = await ok("history", { name: "x" });
     expect(revisions).toHaveLength(4);
-    await call("restore", { name: "x", revision: revisions[2]?.revision });
+    await ok("restore", { name: "x", revision: revisions[2].revision });
+    expect(world.show("x")).toBe(body);
     expect(world.recipientsOf("x")).toEqual(["alice"]);
   });
 
@@ -143,7 +157,8 @@ describe.each([true, false])("with git: %s", (git) => {
       for (const { revision } of revisions) await refused(call, { name: "web/x", revision });
       const asking = await inProcess(world, { ...ALL_GATES, ...policy, ...world.person("once") });
       await asking.ok("restore", { name: "web/x", revision: revisions[1].revision });
-      expect([world.show("web/x"), world.questions()]).toEqual(["hidden\n", [expect.stringContaining("RESTORE")]]);
+      expect(world.show("web/x")).toBe("hidden\n");
+      expect(world.questions()).toEqual([expect.stringContaining("RESTORE")]);
     });
 
     test.each([
@@ -159,7 +174,7 @@ describe.each([true, false])("with git: %s", (git) => {
       await refused(call, { name: "web/x" });
     });
 
-    test("nor does a new entry by pass, or a repository of its own around the hidden one", async () => {
+    test("a new entry by pass does not uncover one that is hidden in a repository of its own", async () => {
       const world = new World({ git, entries: { "web/x": "hidden\n" } });
       const { ok, call } = await inProcess(world, { ...ALL_GATES, ...policy });
       world.run("git", ["init", "store/vault"]);

@@ -165,7 +165,7 @@ test("a secret shows only in results marked sensitive", async () => {
   expect(outcomes.size).toBeGreaterThan(1.8 * server.tools.length);
 });
 
-test("under a scope, nothing outside it is named, read or changed", async () => {
+test("no call reaches outside the scope", async () => {
   const outside = { "bank/OUTSIDE": MARKED, "mixed/OUTSIDE": MARKED, "OUTSIDE/a.test": MARKED };
   const { world } = await fuzz({
     label: "scoped",
@@ -178,12 +178,14 @@ test("under a scope, nothing outside it is named, read or changed", async () => 
     git: true,
     examine: (text, _, call) => expect(text, call).not.toMatch(/OUTSIDE|MARK-field/),
   });
-  for (const name of Object.keys(outside))
-    expect([world.show(name), world.recipientsOf(name)]).toEqual([MARKED, ["alice"]]);
+  for (const name of Object.keys(outside)) {
+    expect(world.show(name)).toEqual(MARKED);
+    expect(world.recipientsOf(name)).toEqual(["alice"]);
+  }
   expect(JSON.stringify(world.audit())).not.toContain("OUTSIDE");
 });
 
-test("with a person who always denies, no guarded value reaches a result, changes one, or gains a reader", async () => {
+test("no call gives a guarded value away while the person denies", async () => {
   const guarded = ["vault/a.test/me", "vault/b", "bank/b.test/me", "bank/c", "both/d", "hidden/e"];
   const limits = {
     PASS_MCP_ALLOWED_PATHS: "!hidden",
@@ -222,7 +224,8 @@ test("with a person who always denies, no guarded value reaches a result, change
       [one, other].map(async ({ server }) => JSON.stringify(await server.call(tool.name, args))),
     );
     const call = `call ${count}: ${tool.name} ${JSON.stringify(args)}`;
-    expect([leaksIn(text), text.replace(VARYING, "")], call).toEqual([[], twin.replace(VARYING, "")]);
+    expect(leaksIn(text), call).toEqual([]);
+    expect(text.replace(VARYING, ""), call).toEqual(twin.replace(VARYING, ""));
     codes.add(JSON.parse(text).error?.code);
     for (const [path, bytes] of text.includes('"committed"') ? Object.entries(one.world.files()) : []) {
       if (!path.endsWith(".gpg") || examined.has(bytes)) continue;
@@ -243,7 +246,7 @@ test("with a person who always denies, no guarded value reaches a result, change
   expect([...codes]).toEqual(expect.arrayContaining(["not_approved", "sealed", "path_not_allowed", undefined]));
 });
 
-test("the scope is checked before existence, and bounds folder-wide tools", async () => {
+test("no tool tells what exists outside the scope", async () => {
   const world = new World({ git: true, entries: { "bank/x": "pw\n", "web/x": "pw\n" } });
   world.pass(["init", "-p", "bank", KEYS.carol.fingerprint]);
   world.pass(["mv", "bank/x", "web/moved"]);
@@ -272,7 +275,7 @@ test("the scope is checked before existence, and bounds folder-wide tools", asyn
   expect(JSON.stringify(visible)).not.toContain("bank");
 });
 
-test("a sealed entry shows only what identifies it, and its writes all look alike", async () => {
+test("a sealed entry gives away only what identifies it", async () => {
   const world = new World({ git: true, entries: { "vault/x": MARKED, "api/token": MARKED } });
   const grants = world.grants('[command.c]\nargv = ["true"]\nstdin = "pass://api/token#login"');
   const { ok, error } = await world.serve({

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { chmodSync, existsSync, readdirSync, rmSync, statSync } from "node:fs";
+import { chmodSync, readdirSync } from "node:fs";
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as TransportV1 } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -8,7 +8,7 @@ import { ALL_GATES, BIN, isRunning, KEYS, World, WRITES } from "./support/world.
 const entries = { "web/a": "pw\n" };
 
 describe("protocol", () => {
-  test.each(["legacy", { pin: "2026-07-28" }])("the v2 client, with revision %j", async (mode) => {
+  test.each(["legacy", { pin: "2026-07-28" }])("the v2 client is served in revision %j", async (mode) => {
     const { client, ok, error } = await new World({ entries }).serve({}, { options: { versionNegotiation: { mode } } });
     expect(client.getNegotiatedProtocolVersion() === "2026-07-28").toBe(mode !== "legacy");
     expect(client.getInstructions()).toMatch(/Never repeat a secret.*The write gate is closed/s);
@@ -19,7 +19,7 @@ describe("protocol", () => {
     expect(messages[0].content.text).toMatch(/example\.test.*web\/<domain>\/<handle>/s);
   });
 
-  test("the v1 client", async () => {
+  test("the v1 client is served", async () => {
     const { env } = new World({ entries });
     const client = new ClientV1({ name: "test", version: "1" });
     onTestFinished(() => client.close());
@@ -27,7 +27,8 @@ describe("protocol", () => {
     expect((await client.listTools()).tools).toHaveLength(15);
     expect((await client.callTool({ name: "show", arguments: { name: "web/a" } })).structuredContent.value).toBe("pw");
     const failed = await client.callTool({ name: "show", arguments: {} });
-    expect([failed.isError, JSON.parse(failed.content[0].text).error.code]).toEqual([true, "invalid_argument"]);
+    expect(failed.isError).toBe(true);
+    expect(JSON.parse(failed.content[0].text).error.code).toBe("invalid_argument");
   });
 });
 
@@ -81,7 +82,7 @@ describe("the catalogue", () => {
     expect(named(basic, ({ annotations }) => !annotations.readOnlyHint)).toBe("unlock_agent");
   });
 
-  test("a closed gate hides its tools and still answers for them", async () => {
+  test("a tool behind a closed gate says which gate that is", async () => {
     const world = new World({ git: true });
     const closed = await world.serve({ PASS_MCP_ALLOW_DESTRUCTIVE: "1" });
     await closed.error("writes_disabled", "insert", { wrong: 1 });
@@ -94,7 +95,7 @@ describe("the catalogue", () => {
 });
 
 describe("bad input", () => {
-  test("arguments", async () => {
+  test("a malformed argument is refused", async () => {
     const { ok, error } = await new World({ entries }).serve(WRITES);
     for (const bad of [
       {},
@@ -135,7 +136,8 @@ describe("bad input", () => {
     ["PASSWORD_STORE_SIGNING_KEY", "alice"],
   ])("%s=%s stops the start", (variable, value) => {
     const { status, stdout, stderr } = new World({ key: null }).cli([], { [variable]: value });
-    expect([status, stdout]).toEqual([2, ""]);
+    expect(status).toBe(2);
+    expect(stdout).toBe("");
     expect(stderr).toMatch(new RegExp(`^.*${variable}.*\\n$`));
   });
 
@@ -146,19 +148,31 @@ describe("bad input", () => {
     expect(world.cli([], { PASS_MCP_ALLOW_UNSAFE: "yes" }).status).toBe(0);
   });
 
-  test("a missing store, no gpg, no agent, and no pass", async () => {
-    const world = new World({ entries, git: true });
+  test("a missing store is reported", async () => {
+    const world = new World({ entries });
     const missing = await world.serve({ PASSWORD_STORE_DIR: "~/nowhere" });
     expect(await missing.ok("store_info")).toMatchObject({ exists: false, store_dir: world.path("nowhere") });
     expect(await missing.error("store_misconfigured", "list")).toContain("pass init");
+  });
+
+  test("a missing agent is reported", async () => {
+    const world = new World({ entries });
     const agentless = await world.serve({ GNUPGHOME: world.write("file", "") });
     await agentless.error("agent_unavailable", "show", { name: "web/a" });
+  });
+
+  test("pass itself need not be installed", async () => {
+    const world = new World({ entries, git: true });
     const passless = await world.serve({
       ...WRITES,
       ...world.onlyPrograms("gpg", "gpgconf", "gpg-connect-agent", "git", "grep"),
     });
     expect((await passless.ok("edit", { name: "web/a", password: "new" })).committed).toBe(true);
     expect((await passless.ok("grep", { pattern: "new", confirm_decrypt_all: true })).count).toBe(1);
+  });
+
+  test("a missing gpg is reported", async () => {
+    const world = new World({ entries });
     const gpgless = await world.serve(world.onlyPrograms());
     await gpgless.error("gpg_missing", "show", { name: "web/a" });
     expect((await gpgless.ok("store_info")).gpg_agent_available).toBe(false);
@@ -181,7 +195,7 @@ describe("a call that hangs", () => {
     return { world, server, abort, call, isOver };
   }
 
-  test("delays no other, and leaves nothing behind when cancelled", async () => {
+  test("delays no other while it waits to be cancelled", async () => {
     const { world, server, abort, isOver } = await hanging();
     await server.client.ping();
     expect((await server.ok("show", { name: "quick" })).value).toBe("quick");
@@ -208,66 +222,7 @@ describe("a call that hangs", () => {
   });
 });
 
-describe("the audit log", () => {
-  const LOG = ".local/state/unix-pass-mcp/audit.log";
-
-  test("has one private line for each call", async () => {
-    const world = new World({ entries });
-    const { call } = await world.serve();
-    await call("show_field", { name: "web/a", field: "login" });
-    await call("find", { query: "we" });
-    await call("insert", { name: "x", password: "pw" });
-    const common = {
-      v: 2,
-      ts: expect.stringMatching(/Z$/),
-      id: expect.any(String),
-      client: "test",
-      store: world.store,
-    };
-    expect(world.auditLines()).toEqual([
-      { ...common, action: "show_field", name: "web/a", ok: true, fields: ["login"], names: ["web/a"] },
-      { ...common, action: "find", name: null, ok: true, count: 1, total: 1 },
-      { ...common, action: "insert", name: "x", ok: false, error: "writes_disabled" },
-    ]);
-    expect(statSync(world.path(LOG)).mode & 0o777).toBe(0o600);
-  });
-
-  test("loses no line when several servers rotate it", async () => {
-    const world = new World();
-    world.write(LOG, `${"x".repeat(5 * 2 ** 20 - 2000)}\n`);
-    const servers = await Promise.all([1, 2, 3].map(() => world.serve()));
-    await Promise.all(servers.flatMap(({ ok }) => Array.from({ length: 30 }, () => ok("list"))));
-    const files = readdirSync(world.path(`${LOG}/..`));
-    expect(files.length).toBeGreaterThan(1);
-    expect(files.flatMap((file) => world.read(`${LOG}/../${file}`).match(/^\{.*"list".*\}$/gm) ?? [])).toHaveLength(90);
-  });
-
-  test("must be writable for a secret to be shown or changed", async () => {
-    const world = new World({ entries });
-    const { ok, error } = await world.serve({ ...WRITES, PASS_MCP_AUDIT_LOG: world.home });
-    await error("audit_unavailable", "show", { name: "web/a" });
-    await error("audit_unavailable", "insert", { name: "x", password: "pw" });
-    expect((await ok("list")).names).toEqual(["web/a"]);
-    await (await world.serve({ PASS_MCP_AUDIT_LOG: "" })).ok("show", { name: "web/a" });
-    expect(existsSync(world.path(LOG))).toBe(false);
-  });
-
-  test("that breaks during a call withholds the secret, yet reports the change", async () => {
-    const world = new World({ entries, git: true });
-    const breaking = 'rm -f "$HOME/log" 2>/dev/null; mkdir -p "$HOME/log"';
-    world.script("store/.git/hooks/post-commit", breaking);
-    const [{ ok }, { error }] = await Promise.all(
-      [1, 2].map(() => world.serve({ ...WRITES, PASS_MCP_AUDIT_LOG: "~/log" })),
-    );
-    expect(await ok("generate", { name: "x" })).not.toHaveProperty("value");
-    rmSync(world.path("log"), { recursive: true });
-    world.wrap("gpg", breaking);
-    await error("audit_unavailable", "show", { name: "x" });
-    expect(world.show("x")).toHaveLength(26);
-  });
-});
-
-test("the demo touches nothing of the user's, and cleans up after itself", async () => {
+test("the demo leaves no trace", async () => {
   const world = new World({ entries });
   const before = world.files();
   const TMPDIR = world.write("tmp/keep", "").slice(0, -5);
@@ -283,7 +238,9 @@ test("the demo touches nothing of the user's, and cleans up after itself", async
   await expect.poll(() => readdirSync(TMPDIR).length, { interval: 5, timeout: 20_000 }).toBe(2);
   killed.kill();
   await once(killed, "exit");
-  expect([readdirSync(TMPDIR), world.files(), world.audit()]).toEqual([["keep"], before, []]);
+  expect(readdirSync(TMPDIR)).toEqual(["keep"]);
+  expect(world.files()).toEqual(before);
+  expect(world.audit()).toEqual([]);
 });
 
 test("calls that are cancelled at any moment never end the server", async () => {
@@ -303,11 +260,11 @@ test("calls that are cancelled at any moment never end the server", async () => 
     );
   }
   await server.ok("reencrypt");
-  expect([
-    server.stderr,
+  expect(server.stderr).toBe("");
+  expect(
     world
       .names()
       .map((name) => world.show(name))
       .join(""),
-  ]).toEqual(["", "pw\n".repeat(6)]);
+  ).toEqual("pw\n".repeat(6));
 });

@@ -11,7 +11,7 @@ const entries = { x: "pw\n", "team/y": "y\n" };
 const SEARCH = { pattern: ".", confirm_decrypt_all: true };
 
 describe("git", () => {
-  test("a change on no branch is refused, but in a submodule it is written and backed up", async () => {
+  test("a change on no branch is refused, except in a submodule", async () => {
     const world = new World({ git: true, entries });
     world.run("git", ["clone", world.store, "shared"]);
     world.git("-c", "protocol.file.allow=always", "submodule", "add", world.path("shared"), "sub");
@@ -38,24 +38,34 @@ describe("git", () => {
     world.script("hooks/pre-commit", "git rm -q --cached new.gpg");
     world.git("config", "core.hooksPath", world.path("hooks"));
     const result = await (await world.serve(ALL_GATES)).ok("insert", { name: "new", password: "pw" });
-    expect([result.committed, world.git("ls-tree", "HEAD", "new.gpg")]).toEqual([false, ""]);
+    expect(result.committed).toBe(false);
+    expect(world.git("ls-tree", "HEAD", "new.gpg")).toBe("");
   });
 
-  test("init is refused where a sparse checkout leaves entries out, and a pull keeps it sparse", async () => {
+  test("init is refused where a sparse checkout leaves entries out", async () => {
     const world = new World({ git: true, entries });
     world.pass(["init", alice, bob]);
+    world.git("sparse-checkout", "init", "--cone");
+    const { error } = await world.serve(ALL_GATES);
+    expect(await error("store_misconfigured", "init", { gpg_ids: [alice] })).toContain("sparse");
+  });
+
+  test("a pull keeps a sparse checkout sparse", async () => {
+    const world = new World({ git: true, entries });
     const phone = world.addPhone();
     world.git("sparse-checkout", "init", "--cone");
-    const { ok, error } = await world.serve(ALL_GATES);
-    expect(await error("store_misconfigured", "init", { gpg_ids: [alice] })).toContain("sparse");
+    const { ok } = await world.serve(ALL_GATES);
     for (const name of ["x", "team/y", "team/z"]) phone.pass(["insert", "-m", "-f", name], "new\n");
     phone.pass(["git", "push"]);
     await ok("git_pull");
-    expect([world.names(), world.show("x"), world.git("status", "--porcelain")]).toEqual([["x"], "new\n", ""]);
+    expect(world.names()).toEqual(["x"]);
+    expect(world.show("x")).toBe("new\n");
+    expect(world.git("status", "--porcelain")).toBe("");
   });
 
   test("a signature gets a person's time", async () => {
     const world = new World({ git: true, entries });
+    // Signing is slow on purpose: it outlasts the time limit of other programs.
     world.git("config", "gpg.program", world.script("slow", `sleep 1.5; exec '${which("gpg")}' "$@"`));
     world.git("config", "user.signingKey", alice);
     world.git("config", "pass.signcommits", "true");
@@ -192,21 +202,31 @@ describe("callers", () => {
     expect(world.files()).toEqual(before);
   });
 
-  test.each(["legacy", "auto"])("a request of 11 MB is too_large, and the server goes on (%s)", async (mode) => {
+  test.each(["legacy", "auto"])("the server outlives a request of 11 MB (%s)", async (mode) => {
     const { ok, error } = await new World({ entries }).serve(ALL_GATES, { options: { versionNegotiation: { mode } } });
     await error("too_large", "insert_multiline", { name: "big", body: "x".repeat(11e6) });
     expect((await ok("list")).count).toBe(2);
   });
 
-  test("run hands on descriptors and nohup, and fails if its output is lost", () => {
-    const world = new World({ entries });
-    const shell = (line) =>
-      spawnSync("sh", ["-c", line, BIN], { env: { ...world.env, X: "pass://x" }, encoding: "utf8" });
+  /** Runs a line of shell in which $0 is the program. */
+  function shell(line) {
+    const env = { ...new World({ entries }).env, X: "pass://x" };
+    return spawnSync("sh", ["-c", line, BIN], { env, encoding: "utf8" });
+  }
+
+  test("run hands on open descriptors", () => {
     expect(shell(`echo given | "$0" run -- sh -c 'cat <&3' 3<&0`).stdout).toBe("given\n");
+  });
+
+  test("under nohup, the program of run outlives a hangup", () => {
+    // An ignored signal causes no event, so the program gives it time to do harm.
     expect(shell(`nohup "$0" run -- sh -c 'kill -HUP $PPID $$; sleep 0.1; echo alive'`)).toMatchObject({
       status: 0,
       stdout: "alive\n",
     });
+  });
+
+  test("run fails if its output is lost", () => {
     const lost = process.platform === "linux" ? ">/dev/full" : "1</dev/null";
     expect(shell(`"$0" run -- echo hi ${lost}`).status).toBe(1);
   });
@@ -227,6 +247,7 @@ describe("callers", () => {
 
   test("run starts nothing after a Ctrl-C that comes once the store is read", () => {
     const world = new World({ entries });
+    // The pause is for the signal to arrive: the server gives no sign of that until it exits.
     world.wrap(process.platform === "linux" ? "mkfifo" : "gpg", "kill -INT $PPID; sleep 0.1");
     expect(world.cli(["run", "--", "echo", "ran"], { X: "pass://x" })).toMatchObject({ status: 130, stdout: "" });
   });

@@ -20,8 +20,8 @@ async function synced() {
   return { world, onPhone, state, remoteHead, ...(await world.serve(ALL_GATES)) };
 }
 
-test("status, log, push and pull", async () => {
-  const { world, ok, onPhone, remoteHead } = await synced();
+test("git_status tells a clean store from a changed one", async () => {
+  const { world, ok } = await synced();
   expect(await ok("git_status")).toEqual({
     clean: true,
     branch: "main",
@@ -40,6 +40,11 @@ test("status, log, push and pull", async () => {
     ahead: 1,
     dirty_files: [{ status: "??", path: "é x.txt" }],
   });
+});
+
+test("git_log gives the latest commit", async () => {
+  const { world, ok } = await synced();
+  await ok("insert", { name: "a b", password: "pw" });
   expect((await ok("git_log", { limit: 1 })).commits).toEqual([
     {
       hash: world.git("rev-parse", "HEAD"),
@@ -47,15 +52,24 @@ test("status, log, push and pull", async () => {
       date: expect.stringMatching(/^\d{4}-/),
     },
   ]);
+});
+
+test("git_push sends a new commit", async () => {
+  const { world, ok, remoteHead } = await synced();
+  await ok("insert", { name: "a b", password: "pw" });
   await ok("git_push");
   expect(remoteHead()).toBe(world.git("rev-parse", "HEAD"));
+});
+
+test("git_pull brings a new value of an entry that was read before", async () => {
+  const { ok, onPhone } = await synced();
   await ok("show", { name: "shared" });
   onPhone(["insert", "-m", "-f", "shared"], "new\n");
   await ok("git_pull");
   expect((await ok("show", { name: "shared" })).value).toBe("new");
 });
 
-test("divergence is reported, never forced, and can be rebased", async () => {
+test("a store that has diverged syncs only after a rebase", async () => {
   const { world, ok, error, onPhone, state, remoteHead } = await synced();
   world.git("config", "remote.origin.push", "+refs/heads/*:refs/heads/*");
   world.git("config", "pull.rebase", "true");
@@ -64,17 +78,16 @@ test("divergence is reported, never forced, and can be rebased", async () => {
   const [before, theirs] = [state(), remoteHead()];
   await error("diverged", "git_push");
   await error("diverged", "git_pull");
-  expect([state(), remoteHead()]).toEqual([before, theirs]);
+  expect(state()).toEqual(before);
+  expect(remoteHead()).toEqual(theirs);
   expect((await ok("git_pull", { rebase: true })).warnings.join()).toContain("recipients changed");
   await ok("git_push");
-  expect([world.git("rev-parse", "HEAD~"), world.show("local"), (await ok("git_status")).clean]).toEqual([
-    theirs,
-    "pw\n",
-    true,
-  ]);
+  expect(world.git("rev-parse", "HEAD~")).toEqual(theirs);
+  expect(world.show("local")).toBe("pw\n");
+  expect((await ok("git_status")).clean).toBe(true);
 });
 
-test("a conflict or a dirty tree changes nothing, and names the files", async () => {
+test("a pull that meets a conflict or a dirty tree changes nothing", async () => {
   const { world, ok, error, onPhone, state } = await synced();
   for (const key of ["rebase.autoStash", "merge.autoStash"]) world.git("config", key, "true");
   onPhone(["insert", "-m", "-f", "shared"], "theirs\n");
@@ -85,14 +98,20 @@ test("a conflict or a dirty tree changes nothing, and names the files", async ()
   await ok("edit", { name: "shared", password: "ours" });
   before = state();
   expect(await error("conflict", "git_pull", { rebase: true })).toMatch(/^(?!.*(ours|theirs)).*"shared".*prefer/);
-  expect([state(), existsSync(world.path("store/.git/rebase-merge"))]).toEqual([before, false]);
+  expect(state()).toEqual(before);
+  expect(existsSync(world.path("store/.git/rebase-merge"))).toBe(false);
 });
 
-test("a rejecting hook, a lost remote and a password prompt are errors at once", async () => {
+test("a remote's refusal is passed on without its token", async () => {
   const { world, ok, error } = await synced();
   await ok("insert", { name: "x", password: "pw" });
   world.script("remote.git/hooks/pre-receive", "echo 'no, says https://me:token@example.test/?k=token' >&2; exit 1");
   expect(await error("git_error", "git_push")).toMatch(/^(?!.*token).*no, says/s);
+});
+
+test("a remote that is lost or wants a password is an error at once", async () => {
+  const { world, ok, error } = await synced();
+  await ok("insert", { name: "a b", password: "pw" });
   const { url } = await destination((_, response) => response.writeHead(401, { "www-authenticate": "Basic" }).end());
   world.git("config", "core.askPass", world.script("askpass", 'touch "$HOME/asked"; sleep 100'));
   for (const remote of [world.path("nowhere"), url, url.replace("//", "//me:token@")]) {
@@ -100,6 +119,10 @@ test("a rejecting hook, a lost remote and a password prompt are errors at once",
     for (const tool of ["git_push", "git_pull"]) expect(await error("git_error", tool)).not.toContain("token");
   }
   expect(existsSync(world.path("asked"))).toBe(false);
+});
+
+test("a push with no upstream says so", async () => {
+  const { world, error } = await synced();
   world.git("branch", "--unset-upstream");
   expect(await error("git_error", "git_push")).toContain("upstream");
 });
@@ -121,15 +144,22 @@ test("a pull that git leaves half done is taken back", async () => {
   world.wrap("git", "");
   world.git("config", "branch.main.mergeOptions", "--squash");
   await ok("git_pull");
-  expect([world.show("shared"), world.git("status", "--porcelain")]).toEqual(["new\n", ""]);
+  expect(world.show("shared")).toBe("new\n");
+  expect(world.git("status", "--porcelain")).toBe("");
 });
 
-test("a rebase checks signatures as a merge would, and warns of entries that missed a local init", async () => {
+test("a rebase checks signatures as a merge would", async () => {
   const { world, ok, error, onPhone } = await synced();
   onPhone(["insert", "-m", "added"], "pw\n");
   await ok("init", { gpg_ids: [KEYS.carol.fingerprint] });
   world.git("config", "merge.verifySignatures", "true");
   expect(await error("git_error", "git_pull", { rebase: true })).toContain("signature");
+});
+
+test("a rebase warns of entries that missed a local init", async () => {
+  const { world, ok, onPhone } = await synced();
+  onPhone(["insert", "-m", "added"], "pw\n");
+  await ok("init", { gpg_ids: [KEYS.carol.fingerprint] });
   world.git("config", "merge.verifySignatures", "false");
   expect((await ok("git_pull", { rebase: true })).warnings.join()).toContain("reencrypt");
 });
@@ -161,10 +191,8 @@ test.each([
   world.plant("../mine", "mine\n");
   world.wrap("git", `case "$*" in *${during}*) (cd "$HOME/store" && ${command}) >&2;; esac`);
   await error(name === "mine" ? "git_error" : "conflict", "git_pull", { rebase });
-  expect([world.show(name), world.git("status", "--porcelain")]).toEqual([
-    "mine\n",
-    name === "mine" ? "" : " M shared.gpg",
-  ]);
+  expect(world.show(name)).toBe("mine\n");
+  expect(world.git("status", "--porcelain")).toEqual(name === "mine" ? "" : " M shared.gpg");
 });
 
 test.each([

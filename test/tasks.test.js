@@ -27,7 +27,7 @@ describe("check_store", () => {
     });
   });
 
-  test("finds each kind of problem, and gives no value", async () => {
+  test("finds each kind of problem without giving a value", async () => {
     const entries = {
       weak: "P@ssw0rd123\n",
       one: `${strong(1)}\n`,

@@ -58,7 +58,7 @@ function contents(world) {
   return [lists, world.names().map((name) => [name, world.show(name), world.recipientsOf(name)])];
 }
 
-test.each([1, 2, 3])("sequence %d", async (sequence) => {
+test.each([1, 2, 3])("random sequence %d leaves the same store as pass does", async (sequence) => {
   const random = seeded(`twin ${sequence}`);
   const [ours, twin] = [new World({ git: true }), new World({ git: true })];
   // With one character to choose from, both sides generate the same password.

@@ -19,7 +19,7 @@ describe.each([true, false])("with git: %s", (git) => {
     await error("conflict", "undo", { change });
   });
 
-  test("an entry that has changed since is a conflict, and an undo can be undone", async () => {
+  test("an entry that has changed since is a conflict", async () => {
     const world = new World({ git, entries });
     const { ok, error } = await inProcess(world, ALL_GATES);
     const { change } = await ok("cp", { src: "web", dst: "copy" });
@@ -27,19 +27,28 @@ describe.each([true, false])("with git: %s", (git) => {
     await ok("edit", { name: "copy/a", password: "new" });
     const edited = world.files();
     expect(await error("conflict", "undo", { change })).toContain("copy/a");
+    expect(world.files()).toEqual(edited);
+  });
+
+  test("an undo can be undone", async () => {
+    const world = new World({ git, entries });
+    const { ok } = await inProcess(world, ALL_GATES);
+    for (const _ of [1, 2]) await ok("edit", { name: "web/a", password: "new" });
+    const edited = world.files();
     const undoing = await ok("undo");
     await ok("undo", { change: undoing.change });
     expect(world.files()).toEqual(edited);
   });
 
-  test("scope, seals, gates and approvals apply", async () => {
+  test("undo is bound by the same policy as any change", async () => {
     const world = new World({ git, entries });
     world.pass(["init", "-p", "team", alice, bob]);
     const { ok } = await inProcess(world, ALL_GATES);
     const undoing = async (env, change) => (await (await inProcess(world, env)).call("undo", change)).error;
     const { change: hiding } = await ok("mv", { src: "web/a", dst: "vault/a" });
     const outOfScope = await undoing({ ...ALL_GATES, PASS_MCP_ALLOWED_PATHS: "web/*" }, { change: hiding });
-    expect([outOfScope.code, outOfScope.message.includes("vault")]).toEqual(["path_not_allowed", false]);
+    expect(outOfScope.code).toBe("path_not_allowed");
+    expect(outOfScope.message).not.toContain("vault");
     expect((await undoing({ ...ALL_GATES, PASS_MCP_SEALED_PATHS: "vault" }, { change: hiding })).code).toBe("sealed");
     await ok("insert", { name: "team/x", password: "pw" });
     const { change: dropping } = await ok("init", { subfolder: "team", gpg_ids: [alice] });
@@ -59,11 +68,9 @@ describe.each([true, false])("with git: %s", (git) => {
     await ok("rm", { name: "vault/c" });
     await ok("init", { gpg_ids: [KEYS.carol.fingerprint] });
     await ok("restore", { name: "vault/c" });
-    expect([world.recipientsOf("web/a"), world.show("web/a"), world.show("vault/c")]).toEqual([
-      ["carol"],
-      "a\n",
-      "c\n",
-    ]);
+    expect(world.recipientsOf("web/a")).toEqual(["carol"]);
+    expect(world.show("web/a")).toBe("a\n");
+    expect(world.show("vault/c")).toBe("c\n");
   });
 
   test("history and restore follow renames", async () => {

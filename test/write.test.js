@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { rmSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { ALL_GATES, KEYS, URI, World } from "./support/world.js";
 
@@ -8,7 +8,7 @@ const { alice, bob, carol, stranger, lapsed } = Object.fromEntries(
 const BINARY = Buffer.from("89504e470d0a1a0a00e4ff", "hex");
 
 describe("entries", () => {
-  test("bytes are stored exactly, under any name, one commit each", async () => {
+  test("are stored exactly under any name", async () => {
     const decomposed = "Büro/x".normalize("NFD");
     const world = new World({ git: true, entries: { [decomposed]: "old\n", "a.example.test": "other\n" } });
     const { ok, error } = await world.serve(ALL_GATES);
@@ -36,17 +36,18 @@ describe("entries", () => {
     await ok("insert", { name: "Büro/y", password: "pw" });
     expect(world.names()).toContain("Büro/y".normalize("NFD"));
     await ok("mv", { src: "*.example.test", dst: "star" });
-    expect([world.show("a.example.test"), world.git("status", "--porcelain")]).toEqual(["other\n", ""]);
+    expect(world.show("a.example.test")).toBe("other\n");
+    expect(world.git("status", "--porcelain")).toBe("");
     await error("already_exists", "insert", { name: "m.gpg/below", password: "pw" });
     const before = world.files();
     await error("invalid_pass_name", "insert", { name: `new/${"x".repeat(300)}`, password: "pw" });
     expect(world.files()).toEqual(before);
   });
 
-  test("edits, simulated and real", async () => {
+  test("an edit that is simulated or refused changes nothing", async () => {
     const world = new World({
       git: true,
-      entries: { x: "pw\r\nlogin: a\r\n", latin: Buffer.from("p\xe4ss\n", "latin1"), png: BINARY },
+      entries: { x: "pw\r\nlogin: a\r\n", png: BINARY },
     });
     const { ok, error } = await world.serve(ALL_GATES);
     const before = world.files();
@@ -62,6 +63,14 @@ describe("entries", () => {
     await error("not_found", "set_field", { name: "y", field: "k", value: "v" });
     await error("not_text", "set_field", { name: "png", field: "k", value: "v" });
     expect(world.files()).toEqual(before);
+  });
+
+  test("an edit keeps the line ends and the encoding", async () => {
+    const world = new World({
+      git: true,
+      entries: { x: "pw\r\nlogin: a\r\n", latin: Buffer.from("p\xe4ss\n", "latin1") },
+    });
+    const { ok } = await world.serve(ALL_GATES);
     expect((await ok("set_field", { name: "x", field: "k", value: "v" })).fields_count).toBe(2);
     expect((await ok("otp_set", { name: "x", uri: URI })).replaced).toBe(false);
     await ok("edit", { name: "x", password: "new", set: { K: "w" }, unset: ["login"] });
@@ -70,7 +79,7 @@ describe("entries", () => {
     expect(world.show("latin", "latin1")).toBe("p\xe4ss\nk: v\n");
   });
 
-  test("generate follows pass's settings, and rotation keeps the seed", async () => {
+  test("generate follows pass's settings", async () => {
     const world = new World({ entries: { seed: `${URI}\nlogin: a\n` } });
     const { ok, error } = await world.serve({
       ...ALL_GATES,
@@ -87,7 +96,7 @@ describe("entries", () => {
     await error("invalid_argument", "generate", { name: "x", in_place: true, force: true });
   });
 
-  test("a sign-up is one commit and no private-key operation", async () => {
+  test("a sign-up is one commit that needs no private key", async () => {
     const world = new World({ key: "guarded", git: true });
     const { ok } = await world.serve(ALL_GATES);
     const head = world.git("rev-parse", "HEAD");
@@ -96,7 +105,8 @@ describe("entries", () => {
       fields: { url: "https://a.test", login: "me" },
       otp_uri: URI,
     });
-    expect([world.git("rev-parse", "HEAD~"), world.privateKeyOperations()]).toEqual([head, 0]);
+    expect(world.git("rev-parse", "HEAD~")).toEqual(head);
+    expect(world.privateKeyOperations()).toBe(0);
     world.unlock();
     expect(world.show("web/a.test/me")).toBe(`${value}\nurl: https://a.test\nlogin: me\n${URI}\n`);
   });
@@ -126,7 +136,7 @@ describe("entries", () => {
 });
 
 describe("mv, cp and rm", () => {
-  test("take dst as the new name, and a final slash as a folder", async () => {
+  test("take dst as the new name, unless it ends in a slash", async () => {
     const world = new World({ git: true, entries: { a: "entry\n", "a/x": "x\n", "a/.dot": "dot\n", "b/y": "y\n" } });
     world.write("store/a/notes.txt", "plain");
     const { ok, error } = await world.serve(ALL_GATES);
@@ -164,7 +174,8 @@ describe("mv, cp and rm", () => {
     world.pass(["init", "-p", "b", alice]);
     const { ok } = await world.serve(ALL_GATES);
     for (const dst of ["y", "b/x"]) await ok("cp", { src: "a/x", dst });
-    expect([world.files()["y.gpg"], world.recipientsOf("b/x")]).toEqual([world.files()["a/x.gpg"], ["alice"]]);
+    expect(world.files()["y.gpg"]).toEqual(world.files()["a/x.gpg"]);
+    expect(world.recipientsOf("b/x")).toEqual(["alice"]);
   });
 
   test("a folder can move up onto names that it vacates", async () => {
@@ -173,7 +184,7 @@ describe("mv, cp and rm", () => {
     expect(world.names().map((name) => `${name} ${world.show(name)}`)).toEqual(["a/b/x 2\n", "a/x 1\n"]);
   });
 
-  test("re-encrypt where the recipients differ, and never lock the user out", async () => {
+  test("re-encrypt for the new folder, unless that locks the user out", async () => {
     const world = new World({ entries: { png: BINARY, "other/x": "x\n" } });
     world.pass(["init", "-p", "team", alice, bob]);
     world.pass(["init", "-p", "theirs", bob]);
@@ -184,10 +195,8 @@ describe("mv, cp and rm", () => {
     await ok("mv", { src: "png", dst: "team/" });
     await error("already_exists", "mv", { src: "team", dst: "other", force: true });
     await ok("mv", { src: "team", dst: "crew" });
-    expect([world.recipientsOf("crew/png"), world.show("crew/png", "hex")]).toEqual([
-      ["alice", "bob"],
-      BINARY.toString("hex"),
-    ]);
+    expect(world.recipientsOf("crew/png")).toEqual(["alice", "bob"]);
+    expect(world.show("crew/png", "hex")).toEqual(BINARY.toString("hex"));
     await ok("cp", { src: "crew/png", dst: "mine" });
     expect(world.recipientsOf("mine")).toEqual(["alice"]);
   });
@@ -206,7 +215,8 @@ describe("recipients", () => {
     ]) {
       world.write("store/a/.gpg-id", text);
       await ok("insert_multiline", { name: "a/b/x", body: "a\r\nb\n", force: true });
-      expect([world.recipientsOf("a/b/x"), world.show("a/b/x")]).toEqual([expected, "a\r\nb\n"]);
+      expect(world.recipientsOf("a/b/x")).toEqual(expected);
+      expect(world.show("a/b/x")).toBe("a\r\nb\n");
     }
     for (const [id, why] of [
       ["nobody@example.test", "missing"],
@@ -249,11 +259,9 @@ describe("recipients", () => {
     expect((await ok("init", { gpg_ids: [alice] })).warnings.join()).toMatch(/old copies.*"own"/);
     expect(world.names().map((name) => world.recipientsOf(name).join())).toEqual(["alice", "alice", "alice", "carol"]);
     expect(await ok("init", { gpg_ids: [], subfolder: "own" })).toMatchObject({ removed: true, reencrypted: 1 });
-    expect([world.recipientsOf("own/c"), world.show(".dot/b", "hex"), world.git("status", "--porcelain")]).toEqual([
-      ["alice"],
-      BINARY.toString("hex"),
-      "",
-    ]);
+    expect(world.recipientsOf("own/c")).toEqual(["alice"]);
+    expect(world.show(".dot/b", "hex")).toEqual(BINARY.toString("hex"));
+    expect(world.git("status", "--porcelain")).toBe("");
   });
 
   test("init notices an entry that pass adds meanwhile", async () => {
@@ -267,10 +275,11 @@ describe("recipients", () => {
     const world = new World({ key: null });
     await (await world.serve(ALL_GATES)).ok("init", { gpg_ids: [alice] });
     world.pass(["insert", "-m", "x"], "pw\n");
-    expect([world.recipientsOf("x"), statSync(world.store).mode & 0o777]).toEqual([["alice"], 0o700]);
+    expect(world.recipientsOf("x")).toEqual(["alice"]);
+    expect(statSync(world.store).mode & 0o777).toBe(0o700);
   });
 
-  test("reencrypt touches only what has drifted, and reports progress", async () => {
+  test("reencrypt touches only what has drifted", async () => {
     const world = new World({ entries: { fine: "pw\n" } });
     world.write("store/empty/.gpg-id", "nobody@example.test\n");
     world.plant("armored", "pw\n", { args: ["--armor"] });
@@ -278,13 +287,15 @@ describe("recipients", () => {
     const before = world.files();
     const progress = [];
     const { ok } = await world.serve(ALL_GATES);
+    // gpg is slow on purpose, since progress is reported only every 100 ms.
     world.wrap("gpg", "sleep 0.1");
     expect((await ok("reencrypt", {}, { onprogress: (step) => progress.push(step) })).reencrypted).toBe(1);
     expect(world.files()).toEqual({ ...before, "drifted.gpg": expect.any(String) });
-    expect([world.recipientsOf("drifted"), progress[0]]).toEqual([["alice"], { progress: 1, total: 3 }]);
+    expect(world.recipientsOf("drifted")).toEqual(["alice"]);
+    expect(progress[0]).toEqual({ progress: 1, total: 3 });
   });
 
-  test("a signed .gpg-id is checked before each write, and signed anew by init", async () => {
+  test("a signed .gpg-id is checked before each write", async () => {
     const world = new World({ git: true });
     const signing = { PASSWORD_STORE_SIGNING_KEY: carol };
     const { ok, error } = await world.serve({ ...ALL_GATES, ...signing });
@@ -299,72 +310,6 @@ describe("recipients", () => {
     await error("store_misconfigured", "edit", { name: "x", password: "new" });
     await error("store_misconfigured", "reencrypt");
     expect(world.recipientsOf("x")).toEqual(["alice"]);
-  });
-});
-
-describe("commits", () => {
-  const INSERT = { name: "sub/x", password: "pw" };
-
-  test("hold only the call's paths, in a dirty tree and whatever GIT_DIR says", async () => {
-    const world = new World({ git: true });
-    world.write("store/sub/plain.txt", "secret");
-    world.write("store/staged.txt", "secret");
-    world.git("add", "staged.txt");
-    world.git("config", "pass.signcommits", "true");
-    world.git("config", "user.signingkey", carol);
-    await (await world.serve({ ...ALL_GATES, GIT_DIR: "/nonexistent", GIT_INDEX_FILE: world.path("index") })).ok(
-      "insert",
-      INSERT,
-    );
-    expect(world.git("show", "--name-only", "--format=%G?")).toBe("G\n\nsub/x.gpg");
-    expect(world.git("status", "--porcelain")).toBe("A  staged.txt\n?? sub/plain.txt");
-  });
-
-  test.each([
-    ["hook", (world) => world.script("store/.git/hooks/pre-commit", "exit 1")],
-    ["lock", (world) => world.write("store/.git/index.lock", "")],
-    ["user.name", (world) => world.write(".gitconfig", "[user]\nuseConfigOnly = true\n")],
-    ["signed", (world) => world.append(".gitconfig", "[pass]\nsigncommits = true\n")],
-    ["ignore", (world) => world.write("store/.gitignore", "sub/\n")],
-    ["out of time", (world) => world.script("store/.git/hooks/pre-commit", "sleep 100")],
-  ])("that fail (%s) leave the entry saved, and say so", async (cause, breakGit) => {
-    const world = new World({ git: true });
-    const head = world.git("rev-parse", "HEAD");
-    breakGit(world);
-    const result = await (await world.serve({ ...ALL_GATES, PASS_MCP_TIMEOUT_SECONDS: "3" })).ok("insert", INSERT);
-    expect(result).toMatchObject({ ok: true, committed: false, warnings: [expect.stringContaining(cause)] });
-    expect([world.show("sub/x"), world.git("rev-parse", "HEAD")]).toEqual(["pw\n", head]);
-  });
-
-  test("do not count as made when a hook has taken the file out", async () => {
-    const world = new World({ git: true });
-    world.script("store/.git/hooks/pre-commit", "git rm -q --cached sub/x.gpg");
-    expect((await (await world.serve(ALL_GATES)).ok("insert", INSERT)).committed).toBe(false);
-  });
-
-  test("count as made when only a later hook hangs", async () => {
-    const world = new World({ git: true });
-    world.script("store/.git/hooks/post-commit", "sleep 100");
-    expect(
-      (await (await world.serve({ ...ALL_GATES, PASS_MCP_TIMEOUT_SECONDS: "3" })).ok("insert", INSERT)).committed,
-    ).toBe(true);
-  });
-
-  test("go to the innermost repository, and never to one above the store", async () => {
-    const world = new World({ entries: { top: "pw\n" } });
-    world.run("git", ["init", world.home]);
-    const { ok, error } = await world.serve(ALL_GATES);
-    expect((await ok("insert", { name: "y", password: "pw" })).committed).toBe(false);
-    await error("not_a_git_repo", "git_status");
-    renameSync(world.path(".git"), world.path("outer.git"));
-    world.pass(["git", "init"]);
-    mkdirSync(world.path("store/sub"));
-    world.git("init", "--separate-git-dir", world.path("inner.git"), "sub");
-    expect((await ok("mv", { src: "top", dst: "sub/" })).committed).toBe(true);
-    expect([world.git("-C", "sub", "ls-files"), world.git("show", "--name-status", "--format=")]).toEqual([
-      "top.gpg",
-      "D\ttop.gpg",
-    ]);
   });
 });
 

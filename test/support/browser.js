@@ -1,7 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { expect, onTestFinished } from "vitest";
+import { expect, onTestFinished, vi } from "vitest";
 import { findBrowser } from "../../src/browser/launch.ts";
 import { ALL_GATES, BIN, which } from "./world.js";
 
@@ -43,7 +42,7 @@ export async function serveBrowser(world, kind, env = {}, flags = ["--headless"]
   const isFirst = mkdirSync(work, { recursive: true }) !== undefined;
   // This runs after the clients have closed, and before the home is removed.
   onTestFinished(async () => {
-    while (isFirst && processesIn(world).length > 0) await sleep(20);
+    if (isFirst) await vi.waitUntil(() => processesIn(world).length === 0, { timeout: 60_000 });
   });
   const server = await world.serve(
     { ...ALL_GATES, PASS_MCP_SEALED_PATHS: "*", PASS_MCP_BROWSER_PROGRAM: offlineBrowser(world), TMPDIR: work, ...env },
