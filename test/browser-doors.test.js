@@ -365,6 +365,53 @@ describe.each(Object.keys(COMMANDS))("with %s", (kind) => {
       expect(world.show("api/shop")).toBe(`${TOKEN}\n`);
     });
 
+    test.each([
+      ["a bold prefix", `<code><b>sk_</b>${TOKEN.slice(3)}</code>`],
+      ["a bold end", `<code>${TOKEN.slice(0, -4)}<b>${TOKEN.slice(-4)}</b></code><button>Copy</button>`],
+      ["a place to wrap", `<code>${TOKEN.slice(0, 19)}<wbr>${TOKEN.slice(19)}</code>`],
+      ["a wrapped line", `<p style="width:5em">${TOKEN.slice(0, 19)}<wbr>${TOKEN.slice(19)}</p>`],
+    ])("a token with %s is saved whole", async (_, html) => {
+      const { world, visit, ok, look } = await open({ "/": revealing(`Token ${html}`) });
+      await visit("/");
+      await ok("save_from_page", { ...HERE, name: "api/shop", kind: "token", click: "Make" });
+      expect(world.show("api/shop")).toBe(`${TOKEN}\n`);
+      expect(await look()).not.toMatch(/sk_|a605/);
+    });
+
+    test("after a confirmation, a second call waits for the new token and passes over the old one", async () => {
+      const script = "confirm('Sure?') && setTimeout(() => out.append(t.content), 1500)";
+      const page = `<code>sk_7Hq2Lm9Xw4Rt8Bv1aa55</code><template id=t><code>${TOKEN}</code></template>${button("Make", script)}<div id=out></div>`;
+      const { world, visit, ok, error, raw, pageId, look, told } = await open({ "/": page });
+      const request = { ...HERE, name: "api/shop", kind: "token" };
+      await visit("/");
+      await error("no_form", "save_from_page", { ...request, click: "Make" });
+      if (kind === "playwright") await raw("browser_handle_dialog", { accept: true });
+      else await raw("handle_dialog", { action: "accept", pageId: pageId() });
+      await ok("save_from_page", request);
+      expect(world.show("api/shop")).toBe(`${TOKEN}\n`);
+      await look();
+      expect(told()).not.toContain("CANARY");
+    });
+
+    test("a downloaded text file counts as shown", async () => {
+      const { world, visit, ok } = await open({ "/": download("key.txt", `${TOKEN}\n`) });
+      await visit("/");
+      await ok("save_from_page", { ...HERE, name: "api/shop", kind: "token", click: "Download" });
+      expect(world.show("api/shop")).toBe(`${TOKEN}\n`);
+    });
+
+    test("a downloaded key that is not text is kept encrypted", async () => {
+      const { world, visit, error } = await open({ "/": download("key.p12", "\0binary key") });
+      await visit("/");
+      const message = await error("no_form", "save_from_page", {
+        ...HERE,
+        name: "api/shop",
+        kind: "token",
+        click: "Download",
+      });
+      expect(world.gpg(["-d", /gpg -d ([^`]+)/.exec(message)[1]]).toString()).toBe("\0binary key");
+    });
+
     test("in doubt all stays hidden, and a label chooses", async () => {
       const html = `<p>First ends in d8a605 <code>${TOKEN}</code></p><p>Second <code>${secret}</code></p>`;
       const { world, visit, ok, error, look, told } = await open({ "/": revealing(html) });

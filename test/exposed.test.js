@@ -68,3 +68,11 @@ test.each([true, false])("with git: %s, only the check command compares sealed e
   const all = exposedIn(JSON.parse(world.cli(["check", "--json"], policy).stdout));
   expect(all.map(({ name }) => name).sort()).toEqual(["vault/x", "web/guess"]);
 });
+
+test("check_store says how many entries it could not judge, because they are sealed", async () => {
+  const world = new World({ entries: { "bank/a": "password\n", "web/b": "password\n" } });
+  const { ok } = await world.serve({ PASS_MCP_SEALED_PATHS: "bank/*" });
+  const result = await ok("check_store", { confirm_decrypt_all: true });
+  expect(result).toMatchObject({ checked: 2, sealed: 1, findings: [{ name: "web/b", kind: "weak" }] });
+  expect(result.warnings.join()).toContain("1 sealed entries were not checked");
+});

@@ -1,8 +1,10 @@
 // Watches what a page shows after a button is pressed.
+import { isUtf8 } from "node:buffer";
 import { setTimeout as sleep } from "node:timers/promises";
 import { PassError } from "../system/errors.ts";
 import { type Candidate, candidatesIn } from "./candidates.ts";
 import { domainAt } from "./doors/addresses.ts";
+import type { HeldDownloads } from "./doors/downloads.ts";
 import type { Frame } from "./frame.ts";
 import { type Content, hasButton, press, readContents } from "./in-page/contents.ts";
 import { ownOrigin } from "./in-page/elements.ts";
@@ -22,6 +24,16 @@ const MAX_PICTURES = 10;
 /** Pages also show the IDs of accounts and keys like this, often before the key. */
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
+/** What a page showed before its button was pressed. None of it is the new secret. */
+export interface Baseline {
+  text: string;
+  pictures: Set<string>;
+}
+
+export function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
 /** What the page shows of one site. Another domain's frame could plant a value, so none counts. */
 export class Observer implements Disposable {
   /** Whether the page waits at a dialog, and so can be neither read nor changed. */
@@ -30,14 +42,14 @@ export class Observer implements Disposable {
   readonly tabs: Map<string, Tab>;
   private readonly formerTabs: Set<string>;
   private readonly attachments = new DisposableStack();
-  private formerText = "";
-  private readonly formerPictures = new Set<string>();
+  baseline: Baseline = { text: "", pictures: new Set() };
   private qrCodes: { frame: Frame; index: number }[] = [];
 
   constructor(
     private readonly job: Job,
     private readonly origin: string,
     private readonly request: SaveRequest,
+    private readonly downloads: HeldDownloads,
   ) {
     this.tabs = new Map([[job.tab.id, job.tab]]);
     this.formerTabs = new Set(job.chromium.tabs.keys());
@@ -54,6 +66,9 @@ export class Observer implements Disposable {
     for (const { tab, frame } of await this.frames()) {
       contents.push(...(await frame.run(readContents)), ...(await this.readPictures(tab, frame)));
     }
+    for (const file of this.downloads.files().filter(isText)) {
+      contents.push({ text: file.toString(), tag: "download", name: "downloaded key file", isForCopying: true });
+    }
     return this.newAmong(contents);
   }
 
@@ -61,14 +76,24 @@ export class Observer implements Disposable {
     let holder: Frame | undefined;
     for (const { frame } of await this.frames()) {
       if (!holder && (await frame.run(hasButton, button))) holder = frame;
-      for (const { text } of await frame.run(readContents)) this.formerText += `${text}\n`;
-      for (const picture of await frame.run(listPictures)) this.formerPictures.add(picture);
+      for (const { text } of await frame.run(readContents)) this.baseline.text += `${text}\n`;
+      for (const picture of await frame.run(listPictures)) this.baseline.pictures.add(picture);
     }
     if (!holder)
       throw new PassError("no_form", "The page has no button of that name.", "Give its name as the page shows it.");
     using traffic = await Traffic.watch(this.job.tab);
     await holder.run(press, button);
+    return await this.waitForCandidates(traffic);
+  }
 
+  /** Goes on where an earlier call pressed the button and got nothing, as when the page first asked "Are you sure?". */
+  async resume(baseline: Baseline): Promise<Candidate[]> {
+    this.baseline = baseline;
+    using traffic = await Traffic.watch(this.job.tab);
+    return await this.waitForCandidates(traffic);
+  }
+
+  private async waitForCandidates(traffic: Traffic): Promise<Candidate[]> {
     // A list may come in pieces, and an ID before its key. So it counts once the page has been still for a moment.
     const since = performance.now();
     let changedAt = since;
@@ -95,7 +120,8 @@ export class Observer implements Disposable {
     for (const { frame, index } of this.qrCodes) await frame.run(removePicture, index).catch(() => {});
   }
 
-  private stillnessNeeded(candidates: Candidate[], { isBusy }: Traffic): number {
+  private stillnessNeeded(candidates: Candidate[], traffic: Traffic): number {
+    const isBusy = traffic.isBusy || this.downloads.isBusy();
     const isFound = pick(candidates, this.request).some(({ value }) => !UUID.test(value));
     if (isFound) return isBusy ? STILL_MS.busy : STILL_MS.found;
     if (isBusy) return LONGEST_WAIT_MS;
@@ -106,14 +132,14 @@ export class Observer implements Disposable {
     // A value that is masked is some other entry's.
     return candidatesIn(
       contents,
-      (value) => !this.formerText.includes(value) && !this.job.secrets.at(domainAt(this.origin)).all.isIn(value),
+      (value) => !this.baseline.text.includes(value) && !this.job.secrets.at(domainAt(this.origin)).all.isIn(value),
     );
   }
 
   private async readPictures(tab: Tab, frame: Frame): Promise<Content[]> {
     if (this.request.kind !== "otp" && this.request.click === undefined) return [];
     // A canvas can be drawn on anew, and stay the same element.
-    const isNew = (picture: string): boolean => !this.formerPictures.has(picture) || picture.startsWith("canvas ");
+    const isNew = (picture: string): boolean => !this.baseline.pictures.has(picture) || picture.startsWith("canvas ");
     const indexes = (await frame.run(listPictures)).flatMap((picture, index) => (isNew(picture) ? index : []));
     const contents: Content[] = [];
     for (const index of indexes.slice(-MAX_PICTURES)) {

@@ -156,5 +156,10 @@ export async function checkHealth(context: Context, subfolder: string): Promise<
   await openMany(context, [...names, ...oldVersions], "health", (opened) => check.take(opened));
   const findingsByName = Map.groupBy(check.conclude(), (finding) => finding.name);
   const findings = names.flatMap((name) => findingsByName.get(name) ?? []);
-  return { checked: names.length, findings, recipients_unknown: check.recipientsUnknown };
+  const sealed = names.filter((name) => context.policy.levels.of(name) === "sealed").length;
+  if (sealed > 0) {
+    const advice = "The user can check them with `unix-pass-mcp check`.";
+    context.call.warn(`The passwords and seeds of ${sealed} sealed entries were not checked. ${advice}`);
+  }
+  return { checked: names.length, sealed, findings, recipients_unknown: check.recipientsUnknown };
 }

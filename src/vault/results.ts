@@ -67,6 +67,8 @@ export const Found = z.object({
 const kind = z.enum(["weak", "reused", "exposed", "old", "recipient_drift", "unreadable", "bad_otp"]);
 export const Health = z.object({
   checked: number,
+  /** How many of those are sealed, so that only their age and their recipients were checked. */
+  sealed: number,
   findings: z.array(z.object({ name: text, kind, detail: text })),
   /** Entries of which it cannot be told whether they have drifted. */
   recipients_unknown: z.array(z.object({ name: text, detail: text })),

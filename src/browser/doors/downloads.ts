@@ -1,20 +1,30 @@
 // Downloads: each lands in a private folder, and reaches the agent's only if it can hold no secret of ours.
-import { createReadStream, rmSync } from "node:fs";
+import { createReadStream, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MASK, Masker } from "../../mask/masker.ts";
 import type { Secrets } from "../../mask/secrets.ts";
 import { toPassError } from "../../system/errors.ts";
+import { MIB } from "../../system/text.ts";
 import type { DevTools, EventOf } from "../devtools.ts";
 import type { BrowserSecrets } from "../secrets.ts";
 import { domainAt } from "./addresses.ts";
 import type { BrowserFiles } from "./files.ts";
 
 const WAIT_MS = 5000;
+const LARGEST_KEY_FILE = MIB;
 
 interface Download extends EventOf<"Browser.downloadWillBegin"> {
   /** Of its address, and of every tab that was open, since a site may serve its files from elsewhere. */
   domains: Set<string | undefined>;
+  isComplete: boolean;
+}
+
+/** The downloads that begin while a secret is being saved, any of which may be that secret. */
+export interface HeldDownloads extends Disposable {
+  isBusy(): boolean;
+  /** The bytes of each that is complete, and not too large to be a key. */
+  files(): Buffer[];
 }
 
 /** How a download ended. */
@@ -38,11 +48,14 @@ export class Downloads {
 
   watch(devTools: DevTools, openAddresses: () => string[]): void {
     devTools.on("Browser.downloadWillBegin", (event) => {
-      this.running.set(event.guid, { ...event, domains: new Set([event.url, ...openAddresses()].map(domainAt)) });
+      const domains = new Set([event.url, ...openAddresses()].map(domainAt));
+      this.running.set(event.guid, { ...event, domains, isComplete: false });
     });
     devTools.on("Browser.downloadProgress", ({ guid, state }) => {
       const download = this.running.get(guid);
-      if (download && state !== "inProgress") this.judging = this.judging.then(() => this.finish(download, state));
+      if (!download || state === "inProgress") return;
+      download.isComplete = state === "completed";
+      this.judging = this.judging.then(() => this.finish(download, state));
     });
   }
 
@@ -53,16 +66,27 @@ export class Downloads {
   }
 
   /** Judges no download until the result is disposed of. */
-  hold(): Disposable {
+  hold(): HeldDownloads {
     const released = Promise.withResolvers<void>();
     this.judging = this.judging.then(() => released.promise);
-    return { [Symbol.dispose]: released.resolve };
+    const earlier = new Set(this.running.keys());
+    const held = (): Download[] => [...this.running.values()].filter(({ guid }) => !earlier.has(guid));
+    return {
+      isBusy: () => held().some(({ isComplete }) => !isComplete),
+      files: () =>
+        held()
+          .filter(({ isComplete }) => isComplete)
+          .map(({ guid }) => join(this.folder, guid))
+          .filter((path) => statSync(path).size <= LARGEST_KEY_FILE)
+          .map((path) => readFileSync(path)),
+      [Symbol.dispose]: released.resolve,
+    };
   }
 
   /** What has become of downloads since the last time. It gives those that still run a few seconds. */
   async takeReports(): Promise<DownloadReport[]> {
-    for (const since = performance.now(); this.running.size > 0 && performance.now() - since < WAIT_MS; )
-      await sleep(20);
+    const deadline = performance.now() + WAIT_MS;
+    while (this.running.size > 0 && performance.now() < deadline) await sleep(20);
     const unfinished =
       this.running.size > 0 ? [{ text: "A download is still running. A later result says how it ended." }] : [];
     return [...this.reports.splice(0), ...unfinished];

@@ -94,7 +94,7 @@ export const browseTools = [
       const health = await vault.checkHealth(args.subfolder);
       const [findings, facts] = pageOf(health.findings, args);
       const unknown = aside(health.recipients_unknown, args, "of unknown recipients", call.warn);
-      return { checked: health.checked, findings, recipients_unknown: unknown, ...facts };
+      return { checked: health.checked, sealed: health.sealed, findings, recipients_unknown: unknown, ...facts };
     },
   }),
 ];
