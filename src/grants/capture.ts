@@ -1,81 +1,87 @@
 import { isUtf8 } from "node:buffer";
 import { type Label, Masker } from "../mask/masker.ts";
-import { type Secrets } from "../mask/secrets.ts";
+import type { Secrets } from "../mask/secrets.ts";
 import type { Call } from "../system/call.ts";
 import { KIB, MIB } from "../system/text.ts";
 
 const MAX_SHOWN_BYTES = 256 * KIB;
-export const MAX_KEPT_BYTES = 4 * MIB;
+export const MAX_RAW_BYTES = 4 * MIB;
 
-/** What a destination sends back: masked first and cut afterwards, so that a cut never leaves half a value. */
+/**
+ * Collects a response's body or a program's output. It is masked first and cut to size afterwards, so that a cut never
+ * leaves half a secret.
+ */
 export class Capture {
+  /** For an answer that holds a new secret: the unmasked bytes are kept too, and the limit is higher. */
+  readonly keepsRaw: boolean;
   private readonly masker: Masker;
-  private readonly chunks = { masked: [] as Buffer[], raw: [] as Buffer[] };
+  private readonly maskedChunks: Buffer[] = [];
+  private readonly rawChunks: Buffer[] = [];
   private size = 0;
   private hasEnded = false;
 
-  /** With `keepsAll`, it is an answer that holds a new secret, and takes much more before it is full. */
   constructor(
     readonly secrets: Secrets,
-    readonly keepsAll = false,
+    { keepsRaw }: { keepsRaw: boolean },
   ) {
+    this.keepsRaw = keepsRaw;
     this.masker = new Masker(secrets);
   }
 
+  /** Once it is full, further chunks are dropped. */
   get isFull(): boolean {
-    return this.size > (this.keepsAll ? MAX_KEPT_BYTES : MAX_SHOWN_BYTES);
+    return this.size > (this.keepsRaw ? MAX_RAW_BYTES : MAX_SHOWN_BYTES);
   }
 
-  get isWhole(): boolean {
+  /** Whether the stream reached its end, and nothing was dropped. */
+  get isComplete(): boolean {
     return this.hasEnded && !this.isFull;
   }
 
+  /** Whether `text` returns less than the destination had to send. */
   get isTruncated(): boolean {
-    return !this.isWhole || this.size > MAX_SHOWN_BYTES;
+    return !this.isComplete || this.size > MAX_SHOWN_BYTES;
   }
 
-  private get masked(): Buffer {
-    return Buffer.concat(this.chunks.masked);
-  }
-
-  /** Only with `keepsAll`. It must never be shown. */
+  /** The unmasked bytes, with `keepsRaw`. They must never be shown. */
   get raw(): Buffer {
-    return Buffer.concat(this.chunks.raw);
-  }
-
-  /** Only with `keepsAll`: masks it all anew, for secrets that were added after it came. */
-  remasked(label: Label): Buffer {
-    const masker = new Masker(this.secrets, label);
-    return this.isWhole ? masker.end(this.raw) : masker.push(this.raw);
-  }
-
-  /** For bytes that the masker cannot read. They are never shown. */
-  withhold(chunk: Buffer): void {
-    this.chunks.raw.push(chunk);
-    this.size += chunk.length;
+    return Buffer.concat(this.rawChunks);
   }
 
   push(chunk: Buffer): void {
     if (this.isFull) return;
-    if (this.keepsAll) this.chunks.raw.push(chunk);
-    this.keep(this.masker.push(chunk));
+    if (this.keepsRaw) this.rawChunks.push(chunk);
+    this.addMasked(this.masker.push(chunk));
   }
 
-  /** For when the destination has come to its own end. */
+  /** Adds bytes that the masker cannot read to `raw` alone. */
+  withhold(chunk: Buffer): void {
+    this.rawChunks.push(chunk);
+    this.size += chunk.length;
+  }
+
+  /** Releases what the masker holds back. Do not call it if the stream was cut off: that may be half a secret. */
   end(): void {
-    if (!this.isFull) this.keep(this.masker.end());
+    if (!this.isFull) this.addMasked(this.masker.end());
     this.hasEnded = true;
   }
 
-  /** What the model gets, of the masked text or of one that was made from it. */
-  text(call: Call, bytes = this.masked): string {
-    if (this.isWhole && !isUtf8(bytes))
-      call.warn("The answer is not UTF-8 text, so some of its bytes are shown as U+FFFD.");
-    return bytes.toString("utf8", 0, MAX_SHOWN_BYTES);
+  /** Masks `raw` again, for secrets that were added after it arrived. */
+  remask(label: Label): Buffer {
+    const masker = new Masker(this.secrets, label);
+    return this.isComplete ? masker.end(this.raw) : masker.push(this.raw);
   }
 
-  private keep(masked: Buffer): void {
-    this.chunks.masked.push(masked);
-    this.size += masked.length;
+  /** The text for the model, cut to size. A caller that passes `masked` must have masked it. */
+  text(call: Call, masked: Buffer = Buffer.concat(this.maskedChunks)): string {
+    if (this.isComplete && !isUtf8(masked)) {
+      call.warn("The answer is not UTF-8 text, so some of its bytes are shown as U+FFFD.");
+    }
+    return masked.toString("utf8", 0, MAX_SHOWN_BYTES);
+  }
+
+  private addMasked(chunk: Buffer): void {
+    this.maskedChunks.push(chunk);
+    this.size += chunk.length;
   }
 }

@@ -1,3 +1,11 @@
+// A grant is the user's permission to send certain secrets to one API or one program. A call takes these steps:
+//
+// 1. What the model asked for is checked against the grant (http/request.ts, command/params.ts).
+// 2. The person approves, if the grant says so, and its entries are decrypted (use.ts).
+// 3. A `Resolver` puts their values into the request (http/request.ts) or into the program's environment, stdin and
+//    files (command/runner.ts), and adds each value to the call's `Secrets`. Only the grants file can hold references.
+// 4. The body or the output passes through a `Capture`, which masks those secrets. So does http/headers.ts for headers.
+// 5. If the answer holds a new secret, it is stored and shown as "[saved]" (save/saver.ts).
 import type { Call } from "../system/call.ts";
 import { statOf } from "../system/files.ts";
 import { once } from "../system/once.ts";
@@ -13,16 +21,36 @@ import {
   type HttpResponse,
   notGranted,
 } from "./messages.ts";
-import type { GrantsFile } from "./schema.ts";
+import type { CommandGrant, Grant, GrantsFile, HttpGrant } from "./schema.ts";
 
-function named<Grant>(all: Record<string, Grant>, name: string): Grant {
-  if (!Object.hasOwn(all, name)) throw notGranted("There is no such grant for this tool.");
-  return all[name]!;
+type Report = (cause: string, fix: string) => void;
+
+function findGrant<Kind extends Grant>(grants: Record<string, Kind>, name: string): Kind {
+  const grant = Object.hasOwn(grants, name) ? grants[name] : undefined;
+  if (!grant) throw notGranted("There is no such grant for this tool.");
+  return grant;
+}
+
+function summarizeHttp(name: string, grant: HttpGrant): GrantSummary {
+  const { description, base_url, methods, allow_headers } = grant;
+  return { name, kind: "http", description, destination: base_url.url.href, methods, allow_headers };
+}
+
+function summarizeCommand(name: string, { description, argv, params }: CommandGrant): GrantSummary {
+  return { name, kind: "command", description, destination: argv[0], argv, params };
 }
 
 /** Sends secrets where the user allowed it. All that comes back is masked. */
 export class Grants {
-  private readonly sender = once(async () => new (await import("./http/sender.ts")).Sender(this.vault, this.programs));
+  // Each is loaded when it is first used, since most servers have no grants.
+  private readonly httpSender = once(async () => {
+    const { HttpSender } = await import("./http/sender.ts");
+    return new HttpSender(this.vault, this.programs.timeoutSeconds);
+  });
+  private readonly commandRunner = once(async () => {
+    const { CommandRunner } = await import("./command/runner.ts");
+    return new CommandRunner(this.vault, this.programs);
+  });
 
   constructor(
     private readonly file: GrantsFile,
@@ -31,57 +59,51 @@ export class Grants {
   ) {}
 
   async request(request: HttpRequest, call: Call): Promise<HttpResponse> {
-    return (await this.sender()).request(named(this.file.http, request.grant), request, call);
+    const grant = findGrant(this.file.http, request.grant);
+    const sender = await this.httpSender();
+    return sender.request(grant, request, call);
   }
 
   async run(request: CommandRequest, call: Call): Promise<CommandResult> {
-    return (await this.sender()).run(named(this.file.command, request.grant), request, call);
+    const grant = findGrant(this.file.command, request.grant);
+    const runner = await this.commandRunner();
+    return runner.run(grant, request, call);
   }
 
   describe(): GrantSummary[] {
-    const http = Object.entries(this.file.http).map(
-      ([name, { description, base_url, methods, allow_headers, save }]) => {
-        return {
-          name,
-          kind: "http" as const,
-          description,
-          destination: base_url.url.href,
-          methods,
-          allow_headers,
-          ...(save && { saves: save.to.name }),
-        };
-      },
-    );
-    const commands = Object.entries(this.file.command).map(([name, { description, argv, params, save }]) => {
-      return {
-        name,
-        kind: "command" as const,
-        description,
-        destination: argv[0]!,
-        argv,
-        params,
-        ...(save && { saves: save.to.name }),
-      };
+    return this.all().map(([name, grant]) => {
+      const summary = "argv" in grant ? summarizeCommand(name, grant) : summarizeHttp(name, grant);
+      if (grant.save) summary.saves = grant.save.to.name;
+      return summary;
     });
-    return [...http, ...commands];
   }
 
-  /** Reports each program, file and entry that a grant needs and that is not there. Gives a summary. */
-  check(report: (cause: string, fix: string) => void): string {
-    const all = [...Object.entries(this.file.http), ...Object.entries(this.file.command)];
-    for (const [name, grant] of all) {
-      const subject = `The grant ${quote(name)}`;
-      const [program, path] = "argv" in grant ? [grant.argv[0], grant.cwd] : [undefined, grant.ca_file];
-      if (program && !(program.includes("/") ? isExecutable(program) : this.programs.find(program))) {
-        report(`${subject} runs ${quote(program)}, which is not a program.`, "Correct its argv.");
-      }
-      if (path && !statOf(path)) report(`${subject} needs ${quote(path)}, which does not exist.`, "Correct the path.");
-      for (const { name: entry } of referencesOf(grant)) {
-        const fix = "Add it with `pass insert`, or correct the reference.";
-        if (!this.vault.operations("inspects").hasEntry(entry))
-          report(`${subject} refers to ${quote(entry)}, which is not in the store.`, fix);
-      }
+  /** Reports each program, file and entry that a grant needs and that is not there. Returns a summary. */
+  check(report: Report): string {
+    const grants = this.all();
+    for (const [name, grant] of grants) this.checkGrant(name, grant, report);
+    return `${grants.length} grant(s)`;
+  }
+
+  private all(): [name: string, grant: Grant][] {
+    return [...Object.entries(this.file.http), ...Object.entries(this.file.command)];
+  }
+
+  private checkGrant(name: string, grant: Grant, report: Report): void {
+    const subject = `The grant ${quote(name)}`;
+    if ("argv" in grant) {
+      const [program] = grant.argv;
+      const exists = program.includes("/") ? isExecutable(program) : this.programs.find(program) !== undefined;
+      if (!exists) report(`${subject} runs ${quote(program)}, which is not a program.`, "Correct its argv.");
     }
-    return `${all.length} grant(s)`;
+    const path = "argv" in grant ? grant.cwd : grant.ca_file;
+    if (path && !statOf(path)) report(`${subject} needs ${quote(path)}, which does not exist.`, "Correct the path.");
+    for (const reference of referencesOf(grant)) {
+      if (this.vault.operations("inspects").hasEntry(reference.name)) continue;
+      report(
+        `${subject} refers to ${quote(reference.name)}, which is not in the store.`,
+        "Add it with `pass insert`, or correct the reference.",
+      );
+    }
   }
 }

@@ -1,4 +1,4 @@
-// What goes to a grant and comes back from it.
+// The arguments and the results of the tools that use grants.
 import * as z from "zod";
 import { PassError } from "../system/errors.ts";
 
@@ -7,7 +7,9 @@ const byName = z.record(text, text);
 
 /** How a reference in a base URL's path is shown. */
 export const SECRET_IN_URL = "%7Bsecret%7D";
-export const pointer = text.regex(/^(\/.*)?$/, 'must be a JSON pointer such as "/key", or ""');
+/** Empty, or starting with a slash. */
+const JSON_POINTER = /^(\/.*)?$/;
+export const pointer = text.regex(JSON_POINTER, 'must be a JSON pointer such as "/key", or ""');
 
 const grant = text.describe("A grant's name, from store_info");
 const save = z

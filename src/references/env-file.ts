@@ -1,23 +1,38 @@
 import { PassError } from "../system/errors.ts";
 import { isText } from "../system/text.ts";
 
-const QUOTED = String.raw`"((?:\\.|[^"\\])*)"|'([^']*)'|\x60([^\x60]*)\x60`;
-const ASSIGNMENT = new RegExp(
-  String.raw`^[ \t]*(?:export[ \t]+)?([\w.-]+)(?:[ \t]*=|:[ \t])(?:[ \t]*(?:${QUOTED})[ \t]*(?:#[^\n]*)?|([^\n]*))$`,
-  "gms",
-);
-const ESCAPES: Record<string, string> = { n: "\n", r: "\r", '"': '"' };
+/** `NAME=`, `export NAME=` or `NAME: `. */
+const NAME = String.raw`[ \t]*(?:export[ \t]+)?(?<name>[\w.-]+)(?:[ \t]*=|:[ \t])`;
+const DOUBLE_QUOTED = String.raw`"(?<double>(?:\\.|[^"\\])*)"`;
+const SINGLE_QUOTED = "'(?<single>[^']*)'";
+const BACKTICKED = "`(?<backticked>[^`]*)`";
+/** It may span lines, and a comment may follow it. */
+const QUOTED_VALUE = String.raw`[ \t]*(?:${DOUBLE_QUOTED}|${SINGLE_QUOTED}|${BACKTICKED})[ \t]*(?:#[^\n]*)?`;
+const BARE_VALUE = String.raw`(?<bare>[^\n]*)`;
+const ASSIGNMENT = new RegExp(`^${NAME}(?:${QUOTED_VALUE}|${BARE_VALUE})$`, "gms");
+const TRAILING_COMMENT = /[ \t]#.*/;
+
+function unescapeDoubleQuoted(text: string): string {
+  return text.replaceAll("\\n", "\n").replaceAll("\\r", "\r").replaceAll('\\"', '"');
+}
+
+function assignedValue({ double, single, backticked, bare }: Record<string, string>): string | undefined {
+  if (double !== undefined) return unescapeDoubleQuoted(double);
+  if (bare !== undefined) return bare.replace(TRAILING_COMMENT, "").trim();
+  return single ?? backticked;
+}
 
 /**
- * Reads NAME=value lines, and passes over others, as dotenv and Node do. But those end a value at any "#", which would
+ * Reads NAME=value lines and skips all others, as dotenv and Node do. But those end a value at any "#", which would
  * silently turn pass://NAME#FIELD into the password; here, as in a shell, only " #" starts a comment.
  */
 export function parseEnvFile(bytes: Buffer): Record<string, string> {
   if (!isText(bytes)) throw new PassError("not_text", "The env file is not UTF-8 text.", "Save it again as UTF-8.");
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
-  const variables = Array.from(text.matchAll(ASSIGNMENT), ([, name, double, single, backticked, bare = ""]) => {
-    const unescaped = double?.replace(/\\([nr"])/g, (_, char: string) => ESCAPES[char]!);
-    return [name!, unescaped ?? single ?? backticked ?? bare.replace(/[ \t]#.*/, "").trim()];
-  });
+  const variables = new Map<string, string>();
+  for (const { groups = {} } of text.matchAll(ASSIGNMENT)) {
+    const value = assignedValue(groups);
+    if (groups.name !== undefined && value !== undefined) variables.set(groups.name, value);
+  }
   return Object.fromEntries(variables);
 }

@@ -1,8 +1,10 @@
+// The syntax of pass:// references, and of text that has them in {{ }}. Nothing here reads the store.
 import { checkName } from "../entry/names.ts";
 import type { Part } from "../entry/parts.ts";
 import { invalid, type PassError } from "../system/errors.ts";
 
 export const ENCODINGS = {
+  /** Also escapes the five reserved characters that encodeURIComponent leaves. */
   url: (text: string): string =>
     encodeURIComponent(text).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16).toUpperCase()}`),
   /** What stands between the quotes of a string. */
@@ -23,9 +25,18 @@ export interface Reference {
 export type Template = (string | Reference)[];
 
 export const SCHEME = "pass://";
-const EMBEDDED = /\{\{\s*(pass:\/\/.*?)\s*\}\}/;
-/** Enough of the text on each side of a reference to tell whether it stands in a URL. */
-const CONTEXT = 200;
+const REFERENCE = /^pass:\/\/(?<name>[^#?]*)(?:#(?<field>[^#?]+)|\?(?<query>otp|body))?$/;
+const IN_BRACES = /\{\{\s*(pass:\/\/.*?)\s*\}\}/;
+const OPENING_BRACES = /\{\{\s*pass:\/\//;
+/** Such as "pass://NAME | json". */
+const WITH_ENCODING = /^(?<reference>.*\S)\s+\|\s*(?<encoding>\w+)$/;
+/** Text that ends after a URL's "://", and before its path. */
+const ENDS_IN_AUTHORITY = /[a-z\d]:\/\/[^\s/?#"';]*$/i;
+/** Text that goes on to an "@" without leaving the URL's authority. */
+const LEADS_TO_AT_SIGN = /^[^\s/?#@"';]*@/;
+/** Enough on each side of a reference to tell whether it stands in a URL. */
+const CONTEXT_PIECES = 5;
+const CONTEXT_LENGTH = 200;
 
 function malformed(problem: string): PassError {
   const forms = "pass://NAME, pass://NAME#FIELD, pass://NAME?otp or pass://NAME?body";
@@ -40,42 +51,61 @@ function decode(text: string): string {
   }
 }
 
+function partOf(field: string | undefined, query: string | undefined): Part {
+  if (field !== undefined) return { field: decode(field) };
+  if (query === "otp" || query === "body") return query;
+  return "password";
+}
+
+/** Throws unless the whole text is one reference to a valid name. */
 export function parseReference(text: string): Reference {
-  const [, name, field, query] = /^pass:\/\/([^#?]*)(?:#([^#?]+)|\?(otp|body))?$/.exec(text) ?? [];
+  const { name, field, query } = REFERENCE.exec(text)?.groups ?? {};
   if (name === undefined) throw malformed("is malformed");
-  const part = field === undefined ? ((query as Part | undefined) ?? "password") : { field: decode(field) };
+  const part = partOf(field, query);
   return { name: checkName(decode(name)), part };
 }
 
-/** An entry whose body is an env file. */
+/** For an entry that is an env file: pass://NAME means its whole body here. */
 export function parseEnvReference(text: string): Reference {
   const { name, part } = parseReference(text);
   return { name, part: part === "password" ? "body" : part };
 }
 
-/** Whether the reference at this index is the user or the password of a URL, where a symbol would change the host. */
-function isInUserInfo(pieces: string[], index: number): boolean {
-  const around = (from: number, to: number): string =>
-    pieces
-      .slice(from, to)
-      .map((piece, at) => ((from + at) % 2 ? "x" : piece))
-      .join("");
-  const before = around(Math.max(0, index - 5), index).slice(-CONTEXT);
-  const after = around(index + 1, index + 6).slice(0, CONTEXT);
-  return /[a-z\d]:\/\/[^\s/?#"';]*$/i.test(before) && /^[^\s/?#@"';]*@/.test(after);
+function isEncoding(name: string): name is Encoding {
+  return Object.hasOwn(ENCODINGS, name);
 }
 
-/** Reads the references that stand in {{ }}. */
+/** Parses what stands between {{ and }}. */
+function parseInBraces(text: string): Reference {
+  const { reference, encoding } = WITH_ENCODING.exec(text)?.groups ?? {};
+  if (reference === undefined || encoding === undefined || !isEncoding(encoding)) return parseReference(text);
+  return { ...parseReference(reference), encoding };
+}
+
+/** The text of a template, with a letter in place of each reference. */
+function sampleText(template: Template): string {
+  return template.map((piece) => (typeof piece === "string" ? piece : "x")).join("");
+}
+
+/** Whether the reference at this index is the user or the password of a URL, where a symbol would change the host. */
+function isInUserInfo(template: Template, index: number): boolean {
+  const before = sampleText(template.slice(Math.max(0, index - CONTEXT_PIECES), index));
+  const after = sampleText(template.slice(index + 1, index + 1 + CONTEXT_PIECES));
+  return ENDS_IN_AUTHORITY.test(before.slice(-CONTEXT_LENGTH)) && LEADS_TO_AT_SIGN.test(after.slice(0, CONTEXT_LENGTH));
+}
+
+/** Parses text whose references stand in {{ }}. One in a URL's user info is URL-encoded, unless it names an encoding. */
 export function parseEmbedded(text: string): Template {
-  return text.split(EMBEDDED).map((piece, index, pieces) => {
-    if (index % 2 === 0 && /\{\{\s*pass:\/\//.test(piece)) throw malformed("has no closing }}");
-    if (index % 2 === 0) return piece;
-    const [, written = piece, chosen] = /^(.*\S)\s+\|\s*(url|json|base64|raw)$/.exec(piece) ?? [];
-    return {
-      ...parseReference(written),
-      encoding: (chosen as Encoding | undefined) ?? (isInUserInfo(pieces, index) ? "url" : undefined),
-    };
+  // Splitting on a pattern with a group gives plain text and references in turn.
+  const template = text.split(IN_BRACES).map((piece, index) => {
+    if (index % 2 === 1) return parseInBraces(piece);
+    if (OPENING_BRACES.test(piece)) throw malformed("has no closing }}");
+    return piece;
   });
+  for (const [index, piece] of template.entries()) {
+    if (typeof piece !== "string" && isInUserInfo(template, index)) piece.encoding ??= "url";
+  }
+  return template;
 }
 
 /** A value that is one reference needs no braces. */
@@ -83,7 +113,7 @@ export function parseTemplate(text: string): Template {
   return text.startsWith(SCHEME) ? [parseReference(text)] : parseEmbedded(text);
 }
 
-/** Most likely a reference that lacks its braces. */
+/** Whether the plain text has a pass://, which is most likely a reference that lacks its braces. */
 export function hasBareReference(template: Template): boolean {
   return template.some((piece) => typeof piece === "string" && /\bpass:\/\//.test(piece));
 }

@@ -1,172 +1,117 @@
 import { readFileSync } from "node:fs";
 import * as http from "node:http";
 import * as https from "node:https";
-import { pipeline, Readable, type Transform } from "node:stream";
-import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
-import { type Label, MASK } from "../../mask/masker.ts";
-import { isOrdinaryCookie } from "../../mask/ordinary.ts";
-import { type Secrets } from "../../mask/secrets.ts";
 import type { Call } from "../../system/call.ts";
 import { errno, invalid, PassError } from "../../system/errors.ts";
-import { type Capture, MAX_KEPT_BYTES } from "../capture.ts";
+import type { Capture } from "../capture.ts";
+import { type RawHeader, rawHeadersOf, sessionCookiesOf } from "./headers.ts";
+import { readBody } from "./response-body.ts";
 
-export interface Outgoing {
+export interface OutgoingRequest {
   url: URL;
   method: string;
   headers: Record<string, string>;
   body: string | undefined;
 }
 
-export interface Route {
-  seconds: number;
+export interface IncomingResponse {
+  status: number;
+  headers: RawHeader[];
+  body: Capture;
+}
+
+export interface ConnectionOptions {
+  timeoutSeconds: number;
   caFile: string | undefined;
 }
 
-export interface Head {
-  status: number;
-  /** Names and values in turn, as they came. They must never be shown so. */
-  rawHeaders: string[];
-}
+const MAX_MS_PER_ADDRESS = 5000;
+const CONTROL_OTHER_THAN_TAB = /[^\t\P{Cc}]/u;
+/** The codes of failures that come before anything is sent: no connection, no address, no CA file, a bad certificate. */
+const FAILED_BEFORE_SENDING = /^E(CONNREFUSED|NOTFOUND|AI_AGAIN|NOENT)|CERT|VERIFY/;
+const MAY_HAVE_ACTED = "It may have acted on the request: check before sending it again.";
 
-const ENCODINGS = ["gzip", "x-gzip", "deflate", "br"];
-/** A shorter cookie is a setting, such as a language. */
-const SHORTEST_SESSION = 8;
-/** Node gives up on each address of a host after 250 ms, which a distant one needs. */
-const PER_ADDRESS_MS = 5000;
-
-/** Node sends one byte for each character, so UTF-8 has to be spelled out. */
-function onTheWire(headers: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(headers).map(([name, value]) => {
-      if (!/[^\t\P{Cc}]/u.test(value)) return [name.toLowerCase(), Buffer.from(value).toString("latin1")];
+/** Throws if a value could end its header. */
+function encodeHeaders({ headers, body }: OutgoingRequest): Record<string, string> {
+  const encoded = new Map([["user-agent", "unix-pass-mcp"]]);
+  for (const [name, value] of Object.entries(headers)) {
+    if (CONTROL_OTHER_THAN_TAB.test(value)) {
       throw invalid(`The value for the header ${name} has several lines or a control character.`, "Use one line.");
-    }),
-  );
-}
-
-/** The status and the headers as they came. */
-export function asReceived({ status, rawHeaders }: Head): Buffer {
-  const lines = rawHeaders.map((text, index) => text + (index % 2 === 0 ? ": " : "\n"));
-  return Buffer.from(`${status}\n${lines.join("")}\n`, "latin1");
-}
-
-export function maskedHeaders({ rawHeaders }: Head, secrets: Secrets, label?: Label): Record<string, string> {
-  const masked = rawHeaders.map((text) => secrets.maskBytes(Buffer.from(text, "latin1"), label).toString());
-  const headers = new Map<string, string>();
-  for (let index = 0; index + 1 < masked.length; index += 2) {
-    const name = masked[index]!.toLowerCase();
-    const value = name === "set-cookie" ? masked[index + 1]!.replace(/=[^;]*/, `=${MASK}`) : masked[index + 1]!;
-    headers.set(name, headers.has(name) ? `${headers.get(name)}, ${value}` : value);
-  }
-  return Object.fromEntries(headers);
-}
-
-/** Servers send `deflate` with zlib's header or without, and its first byte tells which. */
-async function* decompressed(source: AsyncIterable<Buffer>, encoding: string): AsyncGenerator<Buffer> {
-  const chunks = source[Symbol.asyncIterator]();
-  const first = await chunks.next();
-  if (first.done) return;
-  const isRaw = encoding === "deflate" && (first.value[0]! & 0x0f) !== 8;
-  const decoder: Transform = encoding === "br" ? createBrotliDecompress() : isRaw ? createInflateRaw() : createUnzip();
-  decoder.write(first.value);
-  yield* pipeline(Readable.from({ [Symbol.asyncIterator]: () => chunks }), decoder, () => {});
-}
-
-/** Undefined if the body is in an encoding that the masker could not see through. */
-function decoded(response: http.IncomingMessage, body: AsyncIterable<Buffer>): AsyncIterable<Buffer> | undefined {
-  const { "content-encoding": content = "", "transfer-encoding": transfer = "" } = response.headers;
-  const named = `${content},${transfer}`.toLowerCase().split(/[\s,]+/);
-  const encodings = named.filter((name) => !["", "identity", "chunked"].includes(name));
-  if (encodings.length > 2 || !encodings.every((name) => ENCODINGS.includes(name))) return undefined;
-  if (/charset="?(utf-?(16|32)|ucs)/i.test(response.headers["content-type"] ?? "")) return undefined;
-  return encodings.reduceRight<AsyncIterable<Buffer>>(decompressed, body);
-}
-
-/** Reads all into `chunks` before it gives any, so that a decoder that fails cannot stop the reading. */
-async function* readAhead(body: AsyncIterable<Buffer>, chunks: Buffer[]): AsyncGenerator<Buffer> {
-  let size = 0;
-  try {
-    for await (const chunk of body) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > MAX_KEPT_BYTES) throw new RangeError("too large");
     }
-  } finally {
-    yield* chunks;
+    // Node sends one byte for each character, so UTF-8 has to be spelled out.
+    encoded.set(name.toLowerCase(), Buffer.from(value).toString("latin1"));
   }
+  if (body !== undefined) encoded.set("content-length", String(Buffer.byteLength(body)));
+  return Object.fromEntries(encoded);
 }
 
-/** The request has been made by now, so a body that breaks off is part of the answer and not an error. */
-async function readBody(response: http.IncomingMessage, method: string, capture: Capture, call: Call): Promise<void> {
-  const asSent: Buffer[] = [];
-  const body = capture.keepsAll ? readAhead(response, asSent) : response;
-  const stream = method === "HEAD" || [204, 304].includes(response.statusCode!) ? body : decoded(response, body);
-
-  try {
-    for await (const chunk of stream ?? (capture.keepsAll ? body : [])) {
-      if (stream) capture.push(chunk);
-      else capture.withhold(chunk);
-      if (capture.isFull) break;
-    }
-    if (stream) capture.end();
-    else call.warn("The body is in an encoding that cannot be masked, so it is withheld.");
-  } catch {
-    if (stream && stream !== body) capture.withhold(Buffer.concat(asSent));
-    call.warn("The body broke off, or could not be decompressed.");
-  }
-  if (!response.complete) response.destroy();
+/** How long to try each address of a host: about 30% of the time limit. Node's 250 ms are too few for a distant one. */
+function msPerAddress(timeoutSeconds: number): number {
+  return Math.ceil(Math.min(MAX_MS_PER_ADDRESS, 10 + timeoutSeconds * 300));
 }
 
-/** Its agents are its own, since Node's shared ones can be told to use a proxy. Redirects are never followed. */
+function requestFailed(url: URL, error: unknown): PassError {
+  const code = errno(error) ?? "connection closed";
+  const fix = FAILED_BEFORE_SENDING.test(code)
+    ? "Nothing was sent. Check that it is up, and its address and certificate in the grant."
+    : MAY_HAVE_ACTED;
+  return new PassError("pass_error", `The request to ${url.host} failed (${code}).`, fix);
+}
+
+/** Never follows a redirect. It has agents of its own, since Node's shared ones can be told to use a proxy. */
 export class HttpClient {
-  private readonly plain = new http.Agent({ keepAlive: true, timeout: 5000 });
-  private readonly secure = new https.Agent({ keepAlive: true, timeout: 5000 });
+  private readonly httpAgent = new http.Agent({ keepAlive: true, timeout: 5000 });
+  private readonly httpsAgent = new https.Agent({ keepAlive: true, timeout: 5000 });
 
-  /** The body goes into `capture`. */
+  /** Reads the body into `capture`, and adds any session cookie to its secrets first. */
   async send(
-    { url, method, body, ...outgoing }: Outgoing,
-    { seconds, caFile }: Route,
+    request: OutgoingRequest,
+    options: ConnectionOptions,
     capture: Capture,
     call: Call,
-  ): Promise<Head> {
-    const length = body !== undefined && { "content-length": String(Buffer.byteLength(body)) };
-    const headers = onTheWire({ "user-agent": "unix-pass-mcp", ...outgoing.headers, ...length });
-    const deadline = AbortSignal.timeout(Math.ceil(seconds * 1000));
+  ): Promise<IncomingResponse> {
+    const { url, method } = request;
+    const headers = encodeHeaders(request);
+    const deadline = AbortSignal.timeout(Math.ceil(options.timeoutSeconds * 1000));
     try {
-      const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-        const [client, agent] = url.protocol === "https:" ? [https, this.secure] : [http, this.plain];
-        const connecting = {
-          autoSelectFamilyAttemptTimeout: Math.ceil(Math.min(PER_ADDRESS_MS, 10 + seconds * 300)),
-          ...(caFile && { ca: readFileSync(caFile) }),
-        };
-        const sent = client.request(
-          url,
-          { method, headers, agent, signal: AbortSignal.any([call.signal, deadline]), ...connecting },
-          resolve,
-        );
-        sent.on("error", reject).on("close", () => reject(new Error("closed")));
-        // As bytes, or Node would encode the headers a second time along with it.
-        sent.end(body === undefined ? undefined : Buffer.from(body));
-      });
-      // A session cookie is as good as the secret that it was issued for.
-      const cookies = (response.headers["set-cookie"] ?? []).map((cookie) => /="?([^;"]*)/.exec(cookie)?.[1] ?? "");
-      const sessions = cookies.filter((value) => value.length >= SHORTEST_SESSION && !isOrdinaryCookie(value));
-      for (const value of sessions) capture.secrets.add(value, "issued");
+      const response = await this.start({ ...request, headers }, options, AbortSignal.any([call.signal, deadline]));
+      const status = response.statusCode;
+      if (status === undefined) throw new Error("no status");
+      for (const cookie of sessionCookiesOf(response)) capture.secrets.add(cookie, "issued");
       await readBody(response, method, capture, call);
       call.signal.throwIfAborted();
-      if (!capture.keepsAll) deadline.throwIfAborted();
-      return { status: response.statusCode!, rawHeaders: response.rawHeaders };
+      // A body that was cut off by the deadline may hold a new key, which the caller must get to keep.
+      if (!capture.keepsRaw) deadline.throwIfAborted();
+      return { status, headers: rawHeadersOf(response), body: capture };
     } catch (error) {
       call.signal.throwIfAborted();
-      const unknown = "It may have acted on the request: check before sending it again.";
-      if (deadline.aborted)
-        throw new PassError("timeout", `${url.host} did not finish answering within ${seconds} s.`, unknown);
-      const cause = errno(error) ?? "connection closed";
-      const isUnsent = /^E(CONNREFUSED|NOTFOUND|AI_AGAIN|NOENT)|CERT|VERIFY/.test(cause);
-      const fix = isUnsent
-        ? "Nothing was sent. Check that it is up, and its address and certificate in the grant."
-        : unknown;
-      throw new PassError("pass_error", `The request to ${url.host} failed (${cause}).`, fix);
+      if (!deadline.aborted) throw requestFailed(url, error);
+      const cause = `${url.host} did not finish answering within ${options.timeoutSeconds} s.`;
+      throw new PassError("timeout", cause, MAY_HAVE_ACTED);
     }
+  }
+
+  /** Resolves once the response's headers have arrived. */
+  private start(
+    { url, method, headers, body }: OutgoingRequest,
+    { timeoutSeconds, caFile }: ConnectionOptions,
+    signal: AbortSignal,
+  ): Promise<http.IncomingMessage> {
+    const isHttps = url.protocol === "https:";
+    const options = {
+      method,
+      headers,
+      signal,
+      agent: isHttps ? this.httpsAgent : this.httpAgent,
+      ca: caFile ? readFileSync(caFile) : undefined,
+      autoSelectFamilyAttemptTimeout: msPerAddress(timeoutSeconds),
+    };
+    return new Promise((resolve, reject) => {
+      const request = isHttps ? https.request(url, options, resolve) : http.request(url, options, resolve);
+      request.on("error", reject);
+      request.on("close", () => reject(new Error("closed")));
+      // As bytes, or Node would encode the headers a second time along with the body.
+      request.end(body === undefined ? undefined : Buffer.from(body));
+    });
   }
 }

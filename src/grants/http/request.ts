@@ -1,121 +1,108 @@
-// From a grant and what the model asked for, to the request that goes out. Nothing that the model wrote is searched for references.
-import { unescape as percentDecode } from "node:querystring";
-import type { Filler } from "../../references/filler.ts";
-import { ENCODINGS, type Template } from "../../references/references.ts";
-import { invalid } from "../../system/errors.ts";
+// Builds a request in two steps: `checkRequest` before anything is decrypted, then `addSecrets`. Nothing that the model
+// wrote is searched for references.
+import type { Secrets } from "../../mask/secrets.ts";
+import { ENCODINGS } from "../../references/references.ts";
+import type { Resolver } from "../../references/resolver.ts";
 import { fold } from "../../system/text.ts";
 import { type HttpRequest, notGranted, SECRET_IN_URL } from "../messages.ts";
-import type { HttpGrant, JsonTemplate } from "../schema.ts";
-import type { Outgoing } from "./client.ts";
+import type { HttpGrant } from "../schema.ts";
+import type { OutgoingRequest } from "./client.ts";
+import { mergeJsonBody, parseJsonObject } from "./json-body.ts";
+import { urlUnder } from "./path.ts";
 
-const ALWAYS_ALLOWED = ["accept", "content-type", "if-match", "if-none-match"];
+const ALWAYS_ALLOWED_HEADERS = ["accept", "content-type", "if-match", "if-none-match"];
 
-/** Whether some server could read a dot segment in it, however often it decodes. */
-function mayClimb(path: string, decodings = 0): boolean {
-  if (/(^|\/)\s*\.\.?\s*(\/|;|$)|[\\\0]/.test(path) || decodings > 4) return true;
-  return percentDecode(path) !== path && mayClimb(percentDecode(path), decodings + 1);
+/** The model's part of a request, which the grant allows. It holds no secret yet. */
+export type CheckedRequest = Readonly<OutgoingRequest>;
+
+/** GET, except that a grant that saves its answer and does not allow GET uses its first method. */
+function defaultMethod({ methods, save }: HttpGrant): string {
+  return save && !methods.includes("GET") ? methods[0] : "GET";
 }
 
-function urlUnder(base: URL, given: string): URL {
-  const folder = base.href.replace(/\/?$/, "/");
-  // A first slash stands for the base, unless the path spells the base out.
-  const isFromBase = /^\/(?!\/)/.test(given) && !`${base.origin}${given.split(/[?#]/)[0]}/`.startsWith(folder);
-  // In "images:annotate", what stands before the colon is no scheme.
-  const path = isFromBase ? `.${given}` : /^[\w+.-]+:(?!\/\/)/.test(given) ? `./${given}` : given;
-  const from = /^(\?|$)/.test(path) ? base.href : folder;
-  const isPlain = !mayClimb(given.split(/[?#]/)[0]!) && !/\p{Cc}/u.test(path) && URL.canParse(path, from);
-  const url = isPlain ? new URL(path, from) : undefined;
-  if (url && !url.username && !url.password && `${url.origin}${url.pathname}/`.startsWith(folder)) return url;
-  throw notGranted("`path` must stay under the grant's base_url, with no dot segment.");
-}
-
-/** Numbers keep their digits, which plain parsing would round. */
-function objectIn(body: string): object {
-  try {
-    const parsed: unknown = JSON.parse(body, (_key, value: unknown, context?: { source: string }) =>
-      typeof value === "number" && context ? JSON.rawJSON(context.source) : value,
-    );
-    if (parsed instanceof Object && !Array.isArray(parsed)) return parsed;
-  } catch {}
-  throw invalid("This grant adds to the body, which must be a JSON object.");
-}
-
-function queryValue(filler: Filler, template: Template): string {
-  const withEncodedText = template.map((piece) => (typeof piece === "string" ? ENCODINGS.url(piece) : piece));
-  return filler.fill(withEncodedText, "url");
-}
-
-function jsonOf(value: JsonTemplate, filler: Filler): unknown {
-  if (typeof value !== "object") return value;
-  // The whole body is encoded as JSON later, which is all that `| json` asks for.
-  if ("text" in value)
-    return filler.fill(
-      value.text.map((piece) =>
-        typeof piece !== "string" && piece.encoding === "json" ? { ...piece, encoding: "raw" } : piece,
-      ),
-    );
-  if ("list" in value) return value.list.map((item) => jsonOf(item, filler));
-  return Object.fromEntries(Object.entries(value.table).map(([key, item]) => [key, jsonOf(item, filler)]));
-}
-
-/** The grant's keys win, in any letter case. */
-function merged(body: string, own: Record<string, JsonTemplate>, filler: Filler): string {
-  const taken = Object.keys(own).map(fold);
-  const theirs = Object.entries(objectIn(body)).filter(([key]) => !taken.includes(fold(key)));
-  const ours = Object.entries(own).map(([key, value]) => [key, jsonOf(value, filler)]);
-  return JSON.stringify(Object.fromEntries([...theirs, ...ours]));
-}
-
-function checkAllowed(grant: HttpGrant, { path, headers = {}, body }: HttpRequest, method: string, url: URL): void {
-  if (!grant.methods.includes(method)) throw notGranted(`This grant allows only ${grant.methods.join(", ")}.`);
-  // Or the model could have a value of its own choice echoed into the store.
-  if (grant.save && (path || Object.keys(headers).length > 0 || !/^(\{\})?$/.test(body ?? ""))) {
-    throw notGranted("This grant saves its answer, so it takes no path, header or body.");
-  }
-  const own = Object.keys(grant.headers).map(fold);
-  const allowed = [...ALWAYS_ALLOWED, ...grant.allow_headers.map(fold)].filter((name) => !own.includes(name));
-  if (!Object.keys(headers).every((name) => allowed.includes(fold(name)))) {
+function checkHeaders(grant: HttpGrant, headers: Record<string, string>): void {
+  const setByGrant = Object.keys(grant.headers).map(fold);
+  const listed = [...ALWAYS_ALLOWED_HEADERS, ...grant.allow_headers.map(fold)];
+  const allowed = listed.filter((name) => !setByGrant.includes(name));
+  if (Object.keys(headers).some((name) => !allowed.includes(fold(name)))) {
     throw notGranted(`With this grant only these headers can be set: ${allowed.join(", ")}.`);
   }
-  if ([...url.searchParams.keys()].some((key) => Object.keys(grant.query).map(fold).includes(fold(key)))) {
+}
+
+function checkQuery(grant: HttpGrant, url: URL): void {
+  const setByGrant = Object.keys(grant.query).map(fold);
+  if (url.searchParams.keys().some((key) => setByGrant.includes(fold(key)))) {
     throw notGranted("`path` sets a query parameter that the grant sets itself.");
   }
-  if (grant.json) objectIn(body ?? "{}");
 }
 
-export function basicAuthorization(username: string, password: string, { secrets }: Filler): string {
-  secrets.add(`${username}:${password}`);
-  secrets.add(ENCODINGS.base64(`${username}:${password}`));
-  return `Basic ${ENCODINGS.base64(`${username}:${password}`)}`;
+/** Throws unless the grant allows the path, the method, the headers and the body. */
+export function checkRequest(grant: HttpGrant, request: HttpRequest): CheckedRequest {
+  const { path, headers = {}, body } = request;
+  const method = request.method?.toUpperCase() ?? defaultMethod(grant);
+  const url = urlUnder(grant.base_url.url, path);
+  if (!grant.methods.includes(method)) throw notGranted(`This grant allows only ${grant.methods.join(", ")}.`);
+  if (grant.save) {
+    // Otherwise the model could have a value of its own choice echoed into the store.
+    const hasBody = body !== undefined && body !== "" && body !== "{}";
+    if (path !== "" || Object.keys(headers).length > 0 || hasBody) {
+      throw notGranted("This grant saves its answer, so it takes no path, header or body.");
+    }
+  }
+  checkHeaders(grant, headers);
+  checkQuery(grant, url);
+  if (grant.json) parseJsonObject(body ?? "{}");
+  return { url, method, headers, body };
 }
 
-/** Throws unless the grant allows the request. Gives the function that adds the secrets. */
-export function prepareRequest(grant: HttpGrant, request: HttpRequest): (filler: Filler) => Outgoing {
-  const method =
-    request.method?.toUpperCase() ?? (grant.methods.includes("GET") || !grant.save ? "GET" : grant.methods[0]!);
-  const url = urlUnder(grant.base_url.url, request.path);
-  checkAllowed(grant, request, method, url);
-  return (filler) => {
-    const { basic, json } = grant;
-    const inPath = [...grant.base_url.references];
-    // The base comes first, so a mark that the model wrote finds no reference left. A path may hold a colon, as tokens do.
-    const path = url.pathname.replaceAll(SECRET_IN_URL, (mark) =>
-      inPath[0] ? filler.fill([inPath.shift()!], "url").replaceAll("%3A", ":") : mark,
-    );
-    const added = Object.entries(grant.query).map(
-      ([key, value]) => `${ENCODINGS.url(key)}=${queryValue(filler, value)}`,
-    );
-    const query = [url.search.slice(1), ...added].filter(Boolean).join("&");
-    const hasJson = json && (request.body !== undefined || !["GET", "HEAD"].includes(method));
-    const headers = {
-      ...request.headers,
-      ...(hasJson && { "content-type": "application/json" }),
-      ...filler.fillAll(grant.headers),
-      ...(basic && {
-        authorization: basicAuthorization(filler.fill(basic.username), filler.fill(basic.password), filler),
-      }),
-    };
-    const body = hasJson ? merged(request.body ?? "{}", json, filler) : request.body;
-    return { url: new URL(`${url.origin}${path}${query && `?${query}`}`), method, headers, body };
-  };
+/** Returns the value of an Authorization header, and adds the credentials to `secrets`, plain and encoded. */
+export function basicAuthorization(username: string, password: string, secrets: Secrets): string {
+  const credentials = `${username}:${password}`;
+  const encoded = ENCODINGS.base64(credentials);
+  secrets.add(credentials);
+  secrets.add(encoded);
+  return `Basic ${encoded}`;
+}
+
+/** Replaces the markers that stand for the references in the base URL's path. */
+function pathWithSecrets(grant: HttpGrant, url: URL, resolver: Resolver): string {
+  const remaining = [...grant.base_url.references];
+  return url.pathname.replaceAll(SECRET_IN_URL, (marker) => {
+    // The base comes first in the path, so no reference is left for a marker that the model wrote.
+    const reference = remaining.shift();
+    if (!reference) return marker;
+    // A path may hold a colon, and some tokens do.
+    return resolver.render([reference], "url").replaceAll("%3A", ":");
+  });
+}
+
+/** The model's query followed by the grant's, with its "?". Empty if there is neither. */
+function queryWithSecrets(grant: HttpGrant, url: URL, resolver: Resolver): string {
+  const parameters = url.search === "" ? [] : [url.search.slice(1)];
+  for (const [key, template] of Object.entries(grant.query)) {
+    const withEncodedText = template.map((piece) => (typeof piece === "string" ? ENCODINGS.url(piece) : piece));
+    parameters.push(`${ENCODINGS.url(key)}=${resolver.render(withEncodedText, "url")}`);
+  }
+  return parameters.length === 0 ? "" : `?${parameters.join("&")}`;
+}
+
+/** Adds the grant's values to the path, the query, the headers and the body. */
+export function addSecrets(grant: HttpGrant, request: CheckedRequest, resolver: Resolver): OutgoingRequest {
+  const { method } = request;
+  const path = pathWithSecrets(grant, request.url, resolver);
+  const query = queryWithSecrets(grant, request.url, resolver);
+  const url = new URL(`${request.url.origin}${path}${query}`);
+
+  const takesBody = request.body !== undefined || !["GET", "HEAD"].includes(method);
+  const json = takesBody ? grant.json : undefined;
+  const headers = { ...request.headers };
+  if (json) headers["content-type"] = "application/json";
+  Object.assign(headers, resolver.renderAll(grant.headers));
+  if (grant.basic) {
+    const username = resolver.render(grant.basic.username);
+    const password = resolver.render(grant.basic.password);
+    headers.authorization = basicAuthorization(username, password, resolver.secrets);
+  }
+  const body = json ? mergeJsonBody(request.body ?? "{}", json, resolver) : request.body;
+  return { url, method, headers, body };
 }

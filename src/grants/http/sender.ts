@@ -1,138 +1,90 @@
-import pLimit from "p-limit";
-import { type Label } from "../../mask/masker.ts";
-import { Secrets } from "../../mask/secrets.ts";
-import { Filler } from "../../references/filler.ts";
-import { parseReference } from "../../references/references.ts";
-import { type Call, inQueue, uncancellable } from "../../system/call.ts";
-import type { Programs } from "../../system/programs.ts";
-import { shellWord } from "../../system/text.ts";
+// Uses an HTTP grant: builds the request, sends it, and masks or saves the response.
+import type { Label } from "../../mask/masker.ts";
+import type { Call } from "../../system/call.ts";
 import type { Vault } from "../../vault/vault.ts";
 import { Capture } from "../capture.ts";
-import { checkCommand, runCommand } from "../command/command.ts";
-import { destinationsOf, referencesOf } from "../grants-file.ts";
-import {
-  type CommandRequest,
-  type CommandResult,
-  type HttpRequest,
-  type HttpResponse,
-  notGranted,
-} from "../messages.ts";
-import { Saving } from "../save/saving.ts";
-import type { CommandGrant, HttpGrant } from "../schema.ts";
-import { asReceived, type Head, HttpClient, maskedHeaders, type Outgoing } from "./client.ts";
-import { type Means, Tokens } from "./oauth.ts";
-import { prepareRequest } from "./request.ts";
+import { referencesOf } from "../grants-file.ts";
+import type { HttpRequest, HttpResponse } from "../messages.ts";
+import type { Saver } from "../save/saver.ts";
+import type { HttpGrant } from "../schema.ts";
+import { beginUse, type GrantUse, whenAuthorized } from "../use.ts";
+import { type ConnectionOptions, HttpClient, type IncomingResponse, type OutgoingRequest } from "./client.ts";
+import { maskHeaders, unmaskedHead } from "./headers.ts";
+import { OAuthClient } from "./oauth.ts";
+import { addSecrets, type CheckedRequest, checkRequest } from "./request.ts";
 
-type Use = Means & { filler: Filler; saving: Saving | undefined };
-
-/** For the person who is asked. It is all in their own words, from the grants file. */
-function describeTarget(grant: HttpGrant | CommandGrant): string {
-  const text =
-    "argv" in grant ? grant.argv.map(shellWord).join(" ") : `${grant.methods.join(", ")} ${grant.base_url.url.href}`;
-  return text.length > 240 ? `${text.slice(0, 240)}…` : text;
+/** What the model gets. `maskedBody` must be masked already. */
+function maskedResponse(response: IncomingResponse, maskedBody: string, label?: Label): HttpResponse {
+  const { status, headers, body } = response;
+  return { status, headers: maskHeaders(headers, body.secrets, label), body: maskedBody, truncated: body.isTruncated };
 }
 
-/** Uses grants. It is loaded with the first call of one. */
-export class Sender {
+/** Saves the new secret from a 2xx response. Returns what the model may see of the response. */
+async function saveResponse(saver: Saver, response: IncomingResponse, call: Call): Promise<HttpResponse> {
+  const { status, headers, body } = response;
+  const head = unmaskedHead(status, headers);
+  if (status < 300) {
+    const { text, label, change } = await saver.save(body, head, call);
+    return { ...maskedResponse(response, text, label), change };
+  }
+  const notSaved = `Nothing was saved, as the status is ${status}.`;
+  // A redirect can be a success, and have the key in its body or its Location.
+  const isRedirect = status < 400;
+  if (isRedirect || saver.mayHoldKey(body)) {
+    call.warn(`${notSaved} ${await saver.rescue(body, head)}`);
+    return { status, headers: {}, body: "", truncated: true };
+  }
+  call.warn(notSaved);
+  return maskedResponse(response, body.text(call));
+}
+
+export class HttpSender {
   private readonly client = new HttpClient();
-  /** Fewer than the bound on all children, since these may run for minutes. */
-  private readonly commands = pLimit(8);
-  private readonly tokens = new Map<HttpGrant, Tokens>();
+  private readonly oauthClients = new Map<HttpGrant, OAuthClient>();
 
   constructor(
     private readonly vault: Vault,
-    private readonly programs: Programs,
+    private readonly defaultTimeoutSeconds: number,
   ) {}
 
-  async run(grant: CommandGrant, request: CommandRequest, call: Call): Promise<CommandResult> {
-    checkCommand(grant, request.params);
-    const run = async (): Promise<CommandResult> =>
-      runCommand(this.programs, grant, request.params, await this.begin(grant, request, call));
-    return this.inTurn(grant, request, call, () => inQueue(this.commands, call, run));
-  }
-
+  /** Throws if the grant does not allow the request, or no response arrives. Any status is a result. */
   async request(grant: HttpGrant, request: HttpRequest, call: Call): Promise<HttpResponse> {
-    const complete = prepareRequest(grant, request);
-    return this.inTurn(grant, request, call, () => this.exchange(grant, request, complete, call));
-  }
-
-  /** Has the person approve, if the grant says so. Rotations then take turns, or a dead key could be sent or saved. */
-  private async inTurn<T>(
-    grant: HttpGrant | CommandGrant,
-    request: HttpRequest | CommandRequest,
-    call: Call,
-    work: () => Promise<T>,
-  ): Promise<T> {
-    if (grant.save && request.save) throw notGranted("This grant saves its answer itself, and takes no `save`.");
-    if (grant.save || request.save) this.vault.gates.check("write");
-    if (grant.ask) {
-      const names = referencesOf(grant).map(({ name }) => name);
-      await this.vault.operations("uses", call).approveGrant(request.grant, names, [describeTarget(grant)]);
-    }
-    return grant.save ? this.vault.inTurn("rotate", grant.save.to.name, call, work) : work();
-  }
-
-  private async exchange(
-    grant: HttpGrant,
-    request: HttpRequest,
-    complete: (filler: Filler) => Outgoing,
-    given: Call,
-  ): Promise<HttpResponse> {
-    const use = await this.begin(grant, request, given);
-    const { filler, saving, call } = use;
-    // So that each is masked, even one that this request does not send, such as an OAuth client's secret.
-    filler.fill(referencesOf(grant));
-    const route = { seconds: grant.timeout_seconds ?? this.programs.timeoutSeconds, caFile: grant.ca_file };
-    const { oauth } = grant;
-    const tokens =
-      oauth && this.tokens.getOrInsertComputed(grant, () => new Tokens(oauth, this.vault, this.client, route));
-    const send = async (refused?: string): Promise<[Head, Capture]> => {
-      const outgoing = complete(filler);
-      const bearer = await tokens?.get(use, refused);
-      const capture = new Capture(filler.secrets, Boolean(saving));
-      if (bearer) outgoing.headers.authorization = `Bearer ${bearer.token}`;
-      const head = await this.client.send(outgoing, route, capture, call);
-      return head.status === 401 && bearer?.isNew === false && !refused ? send(bearer.token) : [head, capture];
-    };
-    const [head, capture] = await send();
-    const { status } = head;
-    const shown = (body: string, label?: Label): HttpResponse => ({
-      status,
-      headers: maskedHeaders(head, use.secrets, label),
-      body,
-      truncated: capture.isTruncated,
+    const checked = checkRequest(grant, request);
+    return whenAuthorized(this.vault, grant, request, call, async () => {
+      const use = await beginUse(this.vault, grant, request, call);
+      // This has every value masked, even one that this request does not send, such as an OAuth client's secret.
+      for (const reference of referencesOf(grant)) use.resolver.resolve(reference);
+      const response = await this.send(grant, checked, use);
+      if (use.saver) return saveResponse(use.saver, response, use.call);
+      return maskedResponse(response, response.body.text(use.call));
     });
-    if (!saving) return shown(capture.text(call));
-
-    if (status >= 300) {
-      // A redirect can be a success, and have the key in its body or its address.
-      const mayHoldKey = status < 400 || saving.mayHoldKey(capture);
-      const kept = mayHoldKey ? await saving.keep(capture, asReceived(head)) : "";
-      call.warn(`Nothing was saved, as the status is ${status}. ${kept}`.trim());
-      return mayHoldKey ? { status, headers: {}, body: "", truncated: true } : shown(capture.text(call));
-    }
-    const { text, change, label } = await saving.take(capture, asReceived(head), call);
-    return { ...shown(text, label), change };
   }
 
-  /** All that comes before the call goes out: the place to save to, and the secrets. */
-  private async begin(
-    grant: HttpGrant | CommandGrant,
-    { save }: HttpRequest | CommandRequest,
-    call: Call,
-  ): Promise<Use> {
-    const vault = this.vault.operations("uses", call);
-    const references = referencesOf(grant);
-    const destinations = destinationsOf(grant);
-    const order =
-      grant.save ?? (save && { from: save.from, to: parseReference(save.to.replace(/^(pass:\/\/)?/, "pass://")) });
-    const issuer = "argv" in grant ? null : grant.base_url.url.origin;
-    const secrets = new Secrets();
-    const saving = order && (await Saving.open(vault, order, grant.save ? "grant" : { issuer }, secrets));
-    const open = (): Promise<Filler> => Filler.open(vault, references, destinations, secrets);
-    const filler = await open();
-    call.signal.throwIfAborted();
-    // A key that is issued only once must be waited for, even if the caller gives up.
-    return { open, filler, secrets, saving, call: saving ? uncancellable(call) : call };
+  /** If the server rejects a cached OAuth token, the request is sent once more with another. */
+  private async send(grant: HttpGrant, checked: CheckedRequest, use: GrantUse): Promise<IncomingResponse> {
+    const options: ConnectionOptions = {
+      timeoutSeconds: grant.timeout_seconds ?? this.defaultTimeoutSeconds,
+      caFile: grant.ca_file,
+    };
+    const sendOnce = (outgoing: OutgoingRequest, accessToken?: string): Promise<IncomingResponse> => {
+      const headers = { ...outgoing.headers };
+      if (accessToken !== undefined) headers.authorization = `Bearer ${accessToken}`;
+      const capture = new Capture(use.secrets, { keepsRaw: use.saver !== undefined });
+      return this.client.send({ ...outgoing, headers }, options, capture, use.call);
+    };
+    const request = addSecrets(grant, checked, use.resolver);
+    const { oauth } = grant;
+    if (!oauth) return sendOnce(request);
+
+    const oauthClient = this.oauthClients.getOrInsertComputed(
+      grant,
+      () => new OAuthClient(oauth, this.vault, this.client, options),
+    );
+    const { token, wasCached } = await oauthClient.accessToken(use);
+    const response = await sendOnce(request, token);
+    if (response.status !== 401 || !wasCached) return response;
+    const renewed = await oauthClient.accessToken(use, token);
+    // It is built again, since a one-time code in it may have expired.
+    return sendOnce(addSecrets(grant, checked, use.resolver), renewed.token);
   }
 }

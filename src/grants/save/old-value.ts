@@ -11,25 +11,33 @@ const OPENS_DOCUMENT = /^(-----BEGIN |[{[]$|apiVersion: |\[[\w .-]+\]$)/;
 
 export const USE_BODY = "To replace the whole entry, the grant's `to` must end in ?body.";
 
-export interface Former {
-  /** Empty if there is none. */
+/** Each text is empty if there is none. */
+export interface OldValue {
   value: string;
-  /** For a whole entry, its password. For a password, the whole entry, which may be a value that was saved in its place. */
-  also: string;
+  /** Is masked too. For a whole entry it is the password. For a password it is the whole entry, which may be one key. */
+  related: string;
 }
 
-export async function readFormer(vault: Operations<"uses">, { name, entry }: Slot, part: Part): Promise<Former> {
-  if (entry.lineCount === 0) return { value: "", also: "" };
-  const opened = (await vault.openForUse([name], [])).get(name)!;
-  const value = opened(part).trim();
-  if (part === "body") return { value, also: mayBePassword(opened("password")) ? opened("password") : "" };
-  if (part !== "password") return { value, also: "" };
-  if (entry.lineCount > 1 && OPENS_DOCUMENT.test(value))
+/** Throws if the grant would replace only the first line of a document. */
+export async function readOldValue(vault: Operations<"uses">, { name, entry }: Slot, part: Part): Promise<OldValue> {
+  if (entry.lineCount === 0) return { value: "", related: "" };
+  const opened = await vault.openForUse([name], []);
+  const read = opened.get(name);
+  if (!read) throw new Error("The entry was not opened.");
+
+  const value = read(part).trim();
+  if (part === "body") {
+    const password = read("password");
+    return { value, related: mayBePassword(password) ? password : "" };
+  }
+  if (part !== "password") return { value, related: "" };
+  if (entry.lineCount > 1 && OPENS_DOCUMENT.test(value)) {
     throw misconfigured(`${quote(name)} holds a document, of which the grant would replace only line 1.`, USE_BODY);
+  }
   try {
-    return { value, also: opened("body") };
+    return { value, related: read("body") };
   } catch (error) {
-    if (hasCode(error, "not_text")) return { value, also: "" };
+    if (hasCode(error, "not_text")) return { value, related: "" };
     throw error;
   }
 }
