@@ -1,8 +1,8 @@
 import { type Call, type CallRecord, newRecord, STOP_SIGNALS } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
 import type { Vault } from "../vault/vault.ts";
-import { heeded } from "./inherit.ts";
-import { drawProgress } from "./terminal.ts";
+import { notIgnored } from "./nohup.ts";
+import { clearProgress, drawProgress } from "./terminal.ts";
 
 export function interrupted(): PassError {
   return new PassError("cancelled", "Interrupted.");
@@ -21,13 +21,13 @@ export async function audited<T>(
   const interruption = new AbortController();
   const interrupt = (): void => interruption.abort(interrupted());
   const warn = (message: string): void => console.error(`warning: ${message}`);
-  for (const signal of heeded(STOP_SIGNALS)) process.on(signal, interrupt);
+  for (const signal of notIgnored(STOP_SIGNALS)) process.on(signal, interrupt);
   try {
     return await audit.around(record, () =>
       work({ signal: interruption.signal, progress: drawProgress, warn, record }),
     );
   } finally {
-    drawProgress(1, 1);
+    clearProgress();
     for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
   }
 }

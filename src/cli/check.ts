@@ -16,7 +16,10 @@ export async function main({ json }: { json?: boolean }, [folder = ""]: string[]
     ...health.findings.map(({ name, kind, detail }) => [name, kind, detail]),
     ...health.recipients_unknown.map(({ name, detail }) => [name, "recipients", detail]),
   ];
-  if (rows.length > 0) printTable(["ENTRY", "FINDING", "DETAIL"], rows);
-  console.log(`${rows.length > 0 ? "\n" : ""}Entries checked: ${health.checked}. Findings: ${health.findings.length}.`);
+  if (rows.length > 0) {
+    printTable(["ENTRY", "FINDING", "DETAIL"], rows);
+    console.log();
+  }
+  console.log(`Entries checked: ${health.checked}. Findings: ${health.findings.length}.`);
   return 0;
 }

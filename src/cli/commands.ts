@@ -1,13 +1,20 @@
 import type { parseArgs } from "node:util";
 
+interface Option {
+  type: "boolean" | "string";
+  multiple?: boolean;
+  short?: string;
+  /** What the help calls its value, such as FILE. */
+  value?: string;
+  help: string;
+}
+
 export interface Command {
   summary: string;
+  /** As the help shows them. Without this the command takes none, and only with a final "..." more than one. */
   operands?: string;
   details: string;
-  options: Record<
-    string,
-    { type: "boolean" | "string"; multiple?: boolean; short?: string; value?: string; help: string }
-  >;
+  options: Record<string, Option>;
   /** `main` gets the options as declared above, and gives the exit status. */
   load(): Promise<{ main(options: object, operands: string[]): Promise<number> }>;
 }
@@ -121,7 +128,7 @@ export const COMMANDS: Record<string, Command> = {
     details:
       "A reference is pass://NAME, pass://NAME#FIELD, pass://NAME?otp or pass://NAME?body;\ninside longer text it stands in {{ }}. Values are masked in the program's output.",
     options: OPTIONS.run,
-    load: () => import("./run.ts"),
+    load: () => import("./run/run.ts"),
   },
   inject: {
     summary: "Fill in the references of a template",
@@ -162,11 +169,17 @@ ${columns([
   ["PASS_MCP_ALLOW_WRITES", "1 opens the write gate; likewise _DESTRUCTIVE and _NETWORK"],
 ])}`;
 
+function optionRow(name: string, { short, value = "", help }: Option): [string, string] {
+  const flags = short ? `-${short}, --${name}` : `--${name}`;
+  return [`${flags} ${value}`, help];
+}
+
 export function commandHelp(name: string, { summary, operands, details, options }: Command): string {
-  const rows = Object.entries(options).map(([option, { short, value, help }]): [string, string] => [
-    `${short ? `-${short}, ` : ""}--${option} ${value ?? ""}`,
-    help,
-  ]);
-  const usage = ["Usage: unix-pass-mcp", name, rows.length > 0 && "[OPTIONS]", operands].filter(Boolean).join(" ");
-  return `${usage}\n\n${summary}.\n${details}${rows.length > 0 ? `\n\nOptions:\n${columns(rows)}` : ""}`;
+  const rows = Object.entries(options).map(([optionName, option]) => optionRow(optionName, option));
+  let usage = `Usage: unix-pass-mcp ${name}`;
+  if (rows.length > 0) usage += " [OPTIONS]";
+  if (operands) usage += ` ${operands}`;
+  const paragraphs = [usage, `${summary}.\n${details}`];
+  if (rows.length > 0) paragraphs.push(`Options:\n${columns(rows)}`);
+  return paragraphs.join("\n\n");
 }

@@ -5,11 +5,13 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { buildApp } from "../app.ts";
+import { type App, buildApp } from "../app.ts";
 import { STOP_SIGNALS, uncancellable } from "../system/call.ts";
 import { serveStore } from "./serve.ts";
 
 const RECIPIENT = "demo@example.test";
+/** The variables that would point the demo at the user's own store, settings or state. */
+const USER_SETTING = /^(PASS_MCP_|PASSWORD_STORE_|XDG_.*_HOME$)/;
 const SEED = "otpauth://totp/Example:alice?secret=GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ&issuer=Example";
 
 function sampleEntries(token: string): Record<string, string> {
@@ -41,28 +43,32 @@ headers = { Authorization = "Bearer {{pass://api/weather}}" }
 `;
 }
 
+/** Makes a key with no passphrase, and a store that is encrypted to it. */
+async function createSampleStore({ vault, programs }: App, token: string): Promise<void> {
+  const args = ["--batch", "--pinentry-mode=loopback", "--passphrase=", "--quick-gen-key", RECIPIENT, "future-default"];
+  await programs.run({ program: "gpg", args, missing: "gpg_missing" }, uncancellable());
+  await vault.operations("destroys").setRecipients({ gpg_ids: [RECIPIENT], subfolder: "", force: false });
+  for (const [name, text] of Object.entries(sampleEntries(token))) {
+    await vault.operations("changes").createEntry({ name, text, force: false });
+  }
+}
+
 /** Everything lives in one throwaway home, and none of the user's settings apply. */
 export async function serveDemo(): Promise<number> {
   // A signal that comes before the server listens for it must not skip the clean-up.
   const stopping = new AbortController();
   for (const signal of STOP_SIGNALS) process.once(signal, () => stopping.abort());
   const home = mkdtempSync(join(tmpdir(), "pass-demo-"));
-  const kept = Object.entries(process.env).filter(([name]) => !/^(PASS_MCP_|PASSWORD_STORE_|XDG_.*_HOME$)/.test(name));
+  const kept = Object.entries(process.env).filter(([name]) => !USER_SETTING.test(name));
   const env = { ...Object.fromEntries(kept), HOME: home, GNUPGHOME: home, PASS_MCP_ALLOW_WRITES: "1" };
   const whileFilling = { ...env, PASS_MCP_ALLOW_DESTRUCTIVE: "1", PASS_MCP_AUDIT_LOG: "" };
-  const { vault, programs } = await buildApp(whileFilling, "person");
-  const call = uncancellable();
+  const app = await buildApp(whileFilling, "person");
   const stopAgent = { program: "gpgconf", args: ["--kill", "all"] };
-  process.once("beforeExit", () => void programs.run(stopAgent, call).catch(() => {}));
+  process.once("beforeExit", () => void app.programs.run(stopAgent, uncancellable()).catch(() => {}));
   process.once("exit", () => rmSync(home, { recursive: true, force: true }));
 
-  const args = ["--batch", "--pinentry-mode=loopback", "--passphrase=", "--quick-gen-key", RECIPIENT, "future-default"];
-  await programs.run({ program: "gpg", args, missing: "gpg_missing" }, call);
-  await vault.operations("destroys").setRecipients({ gpg_ids: [RECIPIENT], subfolder: "", force: false });
   const token = randomBytes(20).toString("hex");
-  for (const [name, text] of Object.entries(sampleEntries(token))) {
-    await vault.operations("changes").createEntry({ name, text, force: false });
-  }
+  await createSampleStore(app, token);
   const grants = join(home, "grants.toml");
   writeFileSync(grants, grantsFor(await startApi(token)), { mode: 0o600 });
   if (stopping.signal.aborted) return 0;

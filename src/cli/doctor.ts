@@ -2,6 +2,7 @@ import { type App, buildApp } from "../app.ts";
 import { findBrowser } from "../browser/launch.ts";
 import { uncancellable } from "../system/call.ts";
 import { problemOf } from "../system/errors.ts";
+import type { Programs } from "../system/programs.ts";
 import { printable } from "../system/text.ts";
 import type { Verdict } from "../vault/results.ts";
 import { paint } from "./terminal.ts";
@@ -15,30 +16,48 @@ interface Row {
 }
 
 const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
+const STATUS_WIDTH = 5;
+const TOPIC_WIDTH = 12;
+/** A first line such as "Chromium 140.0.7339.80". */
+const CHROMIUM_VERSION = /^.*(Chrom|Edge|Brave).*/;
+
+/** Undefined if the program does not run, or is not based on Chromium. */
+async function browserVersion(programs: Programs, program: string): Promise<string | undefined> {
+  try {
+    const { stdout } = await programs.run({ program, args: ["--version"] }, uncancellable());
+    return CHROMIUM_VERSION.exec(stdout.toString())?.[0].trim();
+  } catch {
+    return undefined;
+  }
+}
 
 /** The browser is optional, so its absence is a problem only if one is named. */
 async function checkBrowser({ programs, settings }: App): Promise<Verdict> {
-  const wanted = settings.env.PASS_MCP_BROWSER_PROGRAM;
-  const program = findBrowser(programs, wanted);
-  const outcome = program
-    ? await programs.run({ program, args: ["--version"] }, uncancellable()).catch(() => undefined)
-    : undefined;
-  const version = /^.*(Chrom|Edge|Brave).*/.exec(outcome?.stdout.toString() ?? "")?.[0].trim();
+  const named = settings.env.PASS_MCP_BROWSER_PROGRAM;
+  const program = findBrowser(programs, named);
+  const version = program ? await browserVersion(programs, program) : undefined;
+  if (version) return { topic: "browser", summary: version, problems: [] };
+  if (!named && !program) {
+    return { topic: "browser", summary: "none found; only `config --browser` needs Chrome or Chromium", problems: [] };
+  }
   const problem = {
-    cause: "The browser is missing, or is no Chrome or Chromium.",
+    cause: "The browser is missing, or is not Chrome or Chromium.",
     fix: "Correct PASS_MCP_BROWSER_PROGRAM.",
     fatal: false,
   };
-  const summary = version ?? "none found; only `config --browser` needs Chrome or Chromium";
-  return { topic: "browser", summary, problems: (wanted || program) && !version ? [problem] : [] };
+  return { topic: "browser", summary: undefined, problems: [problem] };
 }
 
-async function verdicts(): Promise<Verdict[]> {
+async function runChecks(): Promise<Verdict[]> {
   try {
     const app = await buildApp(process.env, "person");
-    const { diagnose } = app.vault.operations("administers");
-    const own = diagnose(async (report) => (await buildApp(process.env, "model")).grants.check(report));
-    return (await Promise.all([own, checkBrowser(app)])).flat();
+    const diagnosis = app.vault.operations("administers").diagnose(async (report) => {
+      // Only an app that serves a model reads the grants file.
+      const { grants } = await buildApp(process.env, "model");
+      return grants.check(report);
+    });
+    const [verdicts, browser] = await Promise.all([diagnosis, checkBrowser(app)]);
+    return [...verdicts, browser];
   } catch (error) {
     return [{ topic: "settings", summary: undefined, problems: [problemOf(error, true)] }];
   }
@@ -49,17 +68,20 @@ function rowsOf({ topic, summary, problems }: Verdict): Row[] {
   return problems.map(({ fatal, cause, fix }) => ({ topic, status: fatal ? "fail" : "warn", detail: cause, fix }));
 }
 
+function printReport(rows: Row[], canWork: boolean): void {
+  const indent = " ".repeat(STATUS_WIDTH + TOPIC_WIDTH);
+  for (const { status, topic, detail, fix } of rows) {
+    console.log(paint(COLOURS[status], status.padEnd(STATUS_WIDTH)) + topic.padEnd(TOPIC_WIDTH) + printable(detail));
+    if (fix) console.log(`${indent}${paint("bold", "Fix:")} ${printable(fix)}`);
+  }
+  if (canWork) console.log("\nThe server can work. Next: unix-pass-mcp config HOST");
+  else console.log("\nThe server cannot work until the failures are fixed.");
+}
+
 export async function main({ json }: { json?: boolean }): Promise<number> {
-  const checks = (await verdicts()).flatMap(rowsOf);
+  const checks = (await runChecks()).flatMap(rowsOf);
   const ok = checks.every(({ status }) => status !== "fail");
   if (json) console.log(JSON.stringify({ ok, checks }, null, 2));
-  else {
-    for (const { status, topic, detail, fix } of checks) {
-      console.log(`${paint(COLOURS[status], status.padEnd(5))}${topic.padEnd(12)}${printable(detail)}`);
-      if (fix) console.log(`${" ".repeat(17)}${paint("bold", "Fix:")} ${printable(fix)}`);
-    }
-    if (ok) console.log("\nThe server can work. Next: unix-pass-mcp config HOST");
-    else console.log("\nThe server cannot work until the failures are fixed.");
-  }
+  else printReport(checks, ok);
   return ok ? 0 : 1;
 }

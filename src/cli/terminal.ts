@@ -1,23 +1,36 @@
+import { styleText } from "node:util";
 import { printable } from "../system/text.ts";
 
-const COLOURS = { bold: 1, red: 31, green: 32, yellow: 33 };
 const BAR_WIDTH = 30;
+/** A longer cell is not cut, but does not widen its column. */
+const MAX_COLUMN_WIDTH = 48;
+const ERASE_LINE = "\r\x1b[K";
 
-export function paint(colour: keyof typeof COLOURS, text: string): string {
-  return process.stdout.isTTY && process.stdout.hasColors() ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
+/** Styles text for stdout, if that is a terminal with colours. */
+export function paint(style: "bold" | "red" | "green" | "yellow", text: string): string {
+  return process.stdout.isTTY ? styleText(style, text) : text;
 }
 
 export function printTable(heading: string[], rows: string[][]): void {
-  const cells = [heading, ...rows].map((row) => row.map(printable));
-  const longest = (column: number): number => cells.reduce((most, row) => Math.max(most, row[column]!.length), 0);
-  const widths = heading.map((_, column) => Math.min(48, longest(column)));
-  const pad = (cell: string, column: number): string => cell.padEnd(widths[column]!);
-  const [first, ...lines] = cells.map((row) => row.map(pad).join("  ").trimEnd());
-  console.log([paint("bold", first!), ...lines].join("\n"));
+  const body = rows.map((row) => row.map(printable));
+  const widths = heading.map((title, column) => {
+    const longest = body.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), title.length);
+    return Math.min(MAX_COLUMN_WIDTH, longest);
+  });
+  const format = (row: string[]): string => {
+    const cells = row.map((cell, column) => cell.padEnd(widths[column] ?? 0));
+    return cells.join("  ").trimEnd();
+  };
+  console.log([paint("bold", format(heading)), ...body.map(format)].join("\n"));
+}
+
+export function clearProgress(): void {
+  if (process.stderr.isTTY) process.stderr.write(ERASE_LINE);
 }
 
 export function drawProgress(done: number, total: number): void {
   if (!process.stderr.isTTY) return;
+  if (done >= total) return clearProgress();
   const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, "-");
-  process.stderr.write(done < total ? `\r[${bar}] ${done}/${total}` : "\r\x1b[K");
+  process.stderr.write(`\r[${bar}] ${done}/${total}`);
 }

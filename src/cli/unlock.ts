@@ -23,9 +23,8 @@ export async function main(_options: object, [target]: string[]): Promise<number
   await audited(vault, { action: "unlock", name: target ?? null }, async (call) => {
     const result = await vault.operations("unlocks", call).unlockKey(target, () => readHidden(call));
     if (result.ok) return;
-    throw result.reason === "cancelled"
-      ? new PassError("cancelled", "Cancelled; the key stays locked.")
-      : new PassError("agent_unavailable", "That passphrase does not open the key.", "Try again.");
+    if (result.reason === "cancelled") throw new PassError("cancelled", "Cancelled; the key stays locked.");
+    throw new PassError("agent_unavailable", "That passphrase does not open the key.", "Try again.");
   });
   console.log("The key is unlocked, until gpg-agent forgets the passphrase.");
   return 0;

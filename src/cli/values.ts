@@ -3,28 +3,31 @@ import { errno, invalid, PassError } from "../system/errors.ts";
 import { GlobList } from "../system/globs.ts";
 import { quote } from "../system/text.ts";
 
-const SECONDS = { s: 1, m: 60, h: 60 * 60, d: 24 * 60 * 60 };
+const SECONDS_PER_UNIT: Record<string, number> = { s: 1, m: 60, h: 60 * 60, d: 24 * 60 * 60 };
 
-/** The milliseconds in a time such as 30m. Undefined if it is none. */
+/** The milliseconds in a time such as 30m. Undefined if the text is no such time. */
 export function parseDuration(text: string): number | undefined {
-  const [, count, unit] = /^(\d+)([smhd])$/.exec(text) ?? [];
-  return count === undefined ? undefined : Number(count) * SECONDS[unit as keyof typeof SECONDS] * 1000;
+  const count = text.slice(0, -1);
+  const seconds = SECONDS_PER_UNIT[text.slice(-1)];
+  if (seconds === undefined || !/^\d+$/.test(count)) return undefined;
+  return Number(count) * seconds * 1000;
 }
 
-export function parseNames(text: string, kind: { restricts: boolean }): GlobList {
+export function parseGlobs(text: string, kind: { restricts: boolean }): GlobList {
   try {
     if (text !== "") return new GlobList(text, kind);
-  } catch {}
-  throw invalid("That is no list of globs.", "Give them with commas between, such as 'web/*,api/*'.");
+  } catch {
+    // Refused below, like an empty list.
+  }
+  throw invalid("That is not a valid list of globs.", "Give them with commas between, such as 'web/*,api/*'.");
 }
 
-/** A failure of the disk names the file that the user gave. */
+/** Runs `work`, and turns a failure of the file system into an error that names the user's file. */
 export async function withFile<T>(path: string, how: "read" | "written", work: () => T): Promise<Awaited<T>> {
   try {
     return await work();
   } catch (error) {
-    throw error instanceof PassError
-      ? error
-      : invalid(`${quote(path)} cannot be ${how} (${errno(error)}).`, "Check the path.");
+    if (error instanceof PassError) throw error;
+    throw invalid(`${quote(path)} cannot be ${how} (${errno(error)}).`, "Check the path.");
   }
 }
