@@ -36,7 +36,7 @@ function refuse(context: z.RefinementCtx, key: string, message: string): void {
 function nonEmptyList(item: z.ZodType<string, string>): z.ZodType<[string, ...string[]], string[]> {
   return z
     .array(item)
-    .min(1)
+    .min(1, { error: "must not be empty", abort: true })
     .pipe(z.tuple([z.string()], z.string()));
 }
 
