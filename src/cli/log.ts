@@ -1,15 +1,12 @@
 import { readFileSync } from "node:fs";
 import { buildApp } from "../app.ts";
-import type { CallRecord } from "../system/call.ts";
 import { invalid } from "../system/errors.ts";
 import { unlessMissing } from "../system/files.ts";
 import type { GlobList } from "../system/globs.ts";
+import type { LoggedLine as Line } from "../vault/results.ts";
 import type { OptionsOf } from "./commands.ts";
 import { printTable } from "./terminal.ts";
 import { parseDuration, parseGlobs } from "./values.ts";
-
-/** Lines of format 1 have no `id`. `ok` is null on a line that was written before the work. */
-type Line = Partial<CallRecord> & { ts: string; action: string; ok: boolean | null; error?: string };
 
 const STARTS_WITH_DATE = /^\d{4}-\d\d-\d\d/;
 const POSITIVE_INTEGER = /^[1-9]\d*$/;

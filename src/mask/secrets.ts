@@ -46,13 +46,13 @@ export class Secrets {
     this.builtFinder = undefined;
   }
 
-  /** Only the secrets that a new key could not hold by chance, nor because it keeps a part of the `former` one. */
-  unmistakable(former = ""): Secrets {
-    const pieces = new Set(piecesOf(former).map((piece) => piece.trim()));
-    const isPartOfFormer = (value: string): boolean =>
-      value !== former && (pieces.has(value) || former.includes(value));
+  /** Only the secrets that a new key could not hold by chance, nor because it keeps a part of the key that it replaces. */
+  unmistakable(oldValue = ""): Secrets {
+    const pieces = new Set(piecesOf(oldValue).map((piece) => piece.trim()));
+    const isPartOfOld = (value: string): boolean =>
+      value !== oldValue && (pieces.has(value) || oldValue.includes(value));
     return new Secrets(
-      [...this.values.secret].filter((value) => value.length >= SHORTEST_INSIDE_WORDS && !isPartOfFormer(value)),
+      [...this.values.secret].filter((value) => value.length >= SHORTEST_INSIDE_WORDS && !isPartOfOld(value)),
     );
   }
 
