@@ -17,14 +17,14 @@ await client.connect(
 
 async function step(title, name, args, keys) {
   const { content, isError = false } = await client.callTool({ name, arguments: args });
-  const result = JSON.parse(content[0].text);
+  const result = isError ? /^(?<code>\w+): (?<message>.*)/s.exec(content[0].text).groups : JSON.parse(content[0].text);
   const isRefusal = keys.includes("code") && keys.includes("message");
   if (isError !== isRefusal && name !== "show") throw new Error(`Unexpected answer: ${content[0].text}`);
   console.log(`${paint("bold", title)}\n  ${paint("cyan", `> ${name} ${JSON.stringify(args)}`)}`);
   if (question) console.log(`    ${paint("yellow", `? ${question} Denied.`)}`);
   question = "";
   for (const key of isError || !isRefusal ? keys : ["value"]) {
-    const value = String((result.error ?? result)[key]).split(". ")[0];
+    const value = String(result[key]).split(". ")[0];
     console.log(`    ${key}: ${paint(isError ? "red" : "green", value)}`);
   }
   console.log();

@@ -180,7 +180,7 @@ describe("a form", () => {
       expect(`${(await ok("generate", { name: "new" })).value}\n`).toBe(world.show("new"));
       expect(forms).toHaveLength(3);
       expect(forms[0]).toMatchObject({
-        message: expect.stringMatching(/in test wants to.*SEE the password.*"bank\/y"/s),
+        message: expect.stringMatching(/^The AI wants to SEE the password of this entry: "bank\/y" [^\n]+$/),
         requestedSchema: { required: ["approve"], properties: { approve: { type: "boolean", default: false } } },
       });
       expect(world.audit()).toMatchObject([1, 2, 3].map(() => ({ ok: true, approved: "form, once", client: "test" })));
@@ -192,7 +192,6 @@ describe("a form", () => {
       { action: "accept", content: { approve: false } },
       { action: "accept", content: { approve: "true" } },
       { action: "decline", content: { approve: true } },
-      { action: "cancel" },
     ])("%j counts as a refusal", async (answer) => {
       const { error, forms } = await withForms(mode, () => answer);
       const calls = Object.keys(entries).flatMap((name) => [
@@ -201,6 +200,14 @@ describe("a form", () => {
       ]);
       await Promise.all([...calls, ...calls].map((call) => error("not_approved", ...call)));
       expect(forms).toHaveLength(3);
+    });
+
+    test("that is dismissed is no refusal, and is not put again", async () => {
+      const { error, forms } = await withForms(mode, () => ({ action: "cancel" }));
+      for (const _ of [1, 2]) {
+        expect(await error("approval_required", "show", { name: "bank/x" })).toContain("unix-pass-mcp approve");
+      }
+      expect(forms).toHaveLength(1);
     });
   });
 

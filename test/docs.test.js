@@ -55,7 +55,7 @@ test("docs/tools.md follows the declarations", async () => {
 
 A success is \`structuredContent\` and the same JSON as text. Any result may have \`warnings\`, and one that holds a secret
 has \`sensitive: true\`. Below, \`?\` marks a key that is not always there. A failure is \`isError\` with the text
-\`{"error":{"code":"…","message":"…"}}\`, and leaves the store as it was. [The store](store.md) has the rules for names,
+\`code: message\`, and leaves the store as it was. [The store](store.md) has the rules for names,
 entries and changes.
 
 ## Tools

@@ -28,7 +28,7 @@ describe("protocol", () => {
     expect((await client.callTool({ name: "show", arguments: { name: "web/a" } })).structuredContent.value).toBe("pw");
     const failed = await client.callTool({ name: "show", arguments: {} });
     expect(failed.isError).toBe(true);
-    expect(JSON.parse(failed.content[0].text).error.code).toBe("invalid_argument");
+    expect(failed.content[0].text).toMatch(/^invalid_argument: \S/);
   });
 });
 

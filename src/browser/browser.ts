@@ -60,9 +60,13 @@ export class Browser {
     return Object.hasOwn(tools, name) ? tools[name] : undefined;
   }
 
-  /** The server's tools that are served, without the arguments that are not. */
+  /** The server's tools that are served, without the arguments that are not. None if it cannot start. */
   async listTools(): Promise<Tool[]> {
-    return (await this.server().tools).flatMap((tool) => {
+    const tools = await this.server().tools.catch((error: unknown) => {
+      console.error(`unix-pass-mcp: warning: ${toPassError(error).cause}`);
+      return [];
+    });
+    return tools.flatMap((tool) => {
       const served = this.servedTool(tool.name);
       if (!served) return [];
       const properties = Object.entries(tool.inputSchema.properties ?? {})
@@ -181,6 +185,8 @@ export class Browser {
       this.checkNotGuessing();
       const { secrets } = this.doors;
       call.record.origin = secrets.loggableOrigin(site.includes("://") ? site : `https://${site}`);
+      // If the server cannot start, that is the cause to give.
+      await this.server().tools;
       const { chromium, id, address } = findTab(this.relay.browsers, site);
       call.record.origin = secrets.loggableOrigin(address);
       using tab = await Tab.attach(chromium.devTools, id);

@@ -42,7 +42,6 @@ export const SERVERS: Record<string, KnownServer> = {
       browser_close: { arguments: [], leavesPageAlone: true },
       browser_console_messages: { arguments: ["level", "all", "filename"], leavesPageAlone: true },
       browser_drag: { arguments: ["startElement", "startTarget", "endElement", "endTarget"] },
-      browser_emulate_media: { arguments: ["colorScheme", "reducedMotion", "forcedColors", "contrast", "media"] },
       browser_file_upload: { arguments: ["paths"] },
       browser_fill_form: { arguments: ["fields"] },
       browser_find: { arguments: ["text", "regex", "maxResults", "filename"] },
@@ -56,7 +55,6 @@ export const SERVERS: Record<string, KnownServer> = {
       browser_navigate_back: { arguments: [], leavesPageAlone: true },
       browser_network_requests: { arguments: ["static", "all", "filename"], leavesPageAlone: true },
       browser_press_key: { arguments: ["key"] },
-      browser_resize: { arguments: ["width", "height"] },
       browser_select_option: { arguments: ["element", "target", "values"] },
       browser_snapshot: { arguments: ["target", "filename", "depth", "boxes"] },
       browser_tabs: { arguments: ["action", "index", "url", "isolatedContext"], leavesPageAlone: true },
@@ -96,7 +94,6 @@ export const SERVERS: Record<string, KnownServer> = {
       },
       new_page: { arguments: ["url", "background", "isolatedContext", "timeout"], leavesPageAlone: true },
       press_key: { arguments: ["pageId", "key", "includeSnapshot"] },
-      resize_page: { arguments: ["pageId", "width", "height"] },
       select_page: { arguments: ["pageId", "bringToFront"], leavesPageAlone: true },
       take_screenshot: {
         arguments: ["pageId", "format", "quality", "uid", "fullPage", "omitBackground", "filePath"],

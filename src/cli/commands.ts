@@ -95,6 +95,13 @@ export const COMMANDS: Record<string, Command> = {
     options: {},
     load: () => import("./unlock.ts"),
   },
+  approve: {
+    summary: "Answer the questions that a server could not put to you",
+    details:
+      "For SSH, containers and headless hosts. It needs a terminal.\nAn answer lets the same call go through, once.",
+    options: {},
+    load: () => import("./approve.ts"),
+  },
   allow: {
     summary: "Let agents see entries for a while without asking",
     operands: "[GLOB]",

@@ -1,3 +1,5 @@
+import { createInterface } from "node:readline";
+import { Writable } from "node:stream";
 import { styleText } from "node:util";
 import { printable } from "../system/text.ts";
 
@@ -33,4 +35,22 @@ export function drawProgress(done: number, total: number): void {
   if (done >= total) return clearProgress();
   const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, "-");
   process.stderr.write(`\r[${bar}] ${done}/${total}`);
+}
+
+/** Reads one line from stdin. Undefined on Ctrl-C or at the end of input. */
+export function readLine(
+  prompt: string,
+  options: { isHidden: boolean; signal?: AbortSignal },
+): Promise<string | undefined> {
+  const { isHidden, signal } = options;
+  const output = isHidden ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  const lines = createInterface({ input: process.stdin, output, prompt, terminal: process.stdin.isTTY, signal });
+  if (isHidden) process.stderr.write(prompt);
+  else lines.prompt();
+  return new Promise<string | undefined>((resolve) => {
+    lines.on("line", resolve).on("close", () => resolve(undefined));
+  }).finally(() => {
+    lines.close();
+    if (isHidden) process.stderr.write("\n");
+  });
 }

@@ -3,7 +3,7 @@ import type { App } from "../app.ts";
 import { isValidName } from "../entry/names.ts";
 import { type Call, type CallRecord, newRecord } from "../system/call.ts";
 import { type PassError, tooLarge, toPassError } from "../system/errors.ts";
-import { MIB } from "../system/text.ts";
+import { MIB, sha256 } from "../system/text.ts";
 import { OUTCOME_KEYS, type Outcome } from "../vault/results.ts";
 import { type Arguments, parseArguments } from "./arguments.ts";
 import { EFFECTS, type Effect, holdsSecret, SECRET_KEYS, type Tool } from "./tool.ts";
@@ -34,6 +34,17 @@ function recordOf({ grants }: App, tool: Tool, given: Arguments): Partial<CallRe
     fields: fields.length > 0 ? fields.slice(0, 100) : undefined,
     grant: grants.describe().find(({ name }) => name === args.grant)?.name,
   };
+}
+
+/** A model may write the same arguments in another order. */
+function fingerprintOf(tool: Tool, args: Arguments): string {
+  const withSortedKeys = (_key: string, value: unknown): unknown =>
+    keysOf(value).length > 0 ? sortedByKey(value as Arguments) : value;
+  return sha256(JSON.stringify([tool.name, args], withSortedKeys));
+}
+
+function sortedByKey(object: Arguments): Arguments {
+  return Object.fromEntries(Object.entries(object).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
 /** What the audit log gets of a result. */
@@ -69,8 +80,9 @@ function success(result: Result, isSensitive: boolean, warnings: string[]): Call
   return { content: [{ type: "text", text }], structuredContent: content };
 }
 
+/** Not JSON, which some hosts take for structured content and then drop. */
 export function failure({ code, message }: PassError): CallToolResult {
-  return { isError: true, content: [{ type: "text", text: JSON.stringify({ error: { code, message } }) }] };
+  return { isError: true, content: [{ type: "text", text: `${code}: ${message}` }] };
 }
 
 /**
@@ -125,6 +137,7 @@ export async function callTool(
     call.signal.throwIfAborted();
     if (gate) vault.gates.check(gate);
     const args = parseArguments(tool, given);
+    call.fingerprint = fingerprintOf(tool, args);
     result = await tool.run(args, capabilitiesFor(app, effect, call) as never, { grants, call });
     const wasEntryShown = record.names !== undefined && record.to === undefined;
     answer = success(result, holdsSecret(tool, result) || wasEntryShown, warnings);

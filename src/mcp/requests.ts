@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import * as sdk from "@modelcontextprotocol/server";
+import type { FormOutcome } from "../system/call.ts";
 import { PassError } from "../system/errors.ts";
 import { PERSON_SECONDS } from "../system/settings.ts";
 import type { Request } from "./pipeline.ts";
@@ -19,9 +20,10 @@ const FORM = {
   required: ["approve"],
 } satisfies sdk.ElicitRequestFormParams["requestedSchema"];
 
-function isApproval(answer: unknown): boolean {
+function outcomeOf(answer: unknown): FormOutcome {
   const { action, content } = (answer ?? {}) as Partial<sdk.ElicitResult>;
-  return action === "accept" && content?.approve === true;
+  if (action !== "accept" && action !== "decline") return "dismissed";
+  return action === "accept" && content?.approve === true ? "approved" : "refused";
 }
 
 /** One call. In revision 2026-07-28 it spans two requests if it needs a form: the second brings the answer. */
@@ -69,7 +71,10 @@ class RunningCall {
 
 export class Requests {
   /** Calls that wait for a form, by a random number that is good for one answer. */
-  private readonly waiting = new Map<unknown, { call: RunningCall; what: string; answer(isApproved: boolean): void }>();
+  private readonly waiting = new Map<
+    unknown,
+    { call: RunningCall; what: string; answer(outcome: FormOutcome): void }
+  >();
 
   /** `what` is the tool and its arguments. An answer counts only for the call that asked, and only with the same. */
   handle(
@@ -79,7 +84,7 @@ export class Requests {
     run: (request: Request) => Promise<sdk.CallToolResult>,
   ): Promise<Reply> {
     const asker = this.waiting.get(mcpReq.requestState());
-    asker?.answer(asker.what === what && isApproval(mcpReq.inputResponses?.approval));
+    asker?.answer(asker.what === what ? outcomeOf(mcpReq.inputResponses?.approval) : "dismissed");
     if (asker?.what === what) return asker.call.serve(mcpReq);
 
     const call = new RunningCall();
@@ -89,10 +94,10 @@ export class Requests {
       (envelope?.[sdk.CLIENT_INFO_META_KEY] as sdk.Implementation | undefined) ?? server.getClientVersion();
     const declared = envelope?.[sdk.CLIENT_CAPABILITIES_META_KEY] as sdk.ClientCapabilities | undefined;
     const { elicitation } = declared ?? server.getClientCapabilities() ?? {};
-    const askByForm = async (message: string): Promise<boolean> => {
+    const askByForm = async (message: string): Promise<FormOutcome> => {
       const params = { message, requestedSchema: FORM };
       if (declared) return this.askInReply(call, what, params);
-      return isApproval(
+      return outcomeOf(
         await mcpReq.send({ method: "elicitation/create", params }, { signal, timeout: PERSON_SECONDS * 1000 }),
       );
     };
@@ -105,14 +110,14 @@ export class Requests {
     return reply;
   }
 
-  private askInReply(call: RunningCall, what: string, form: sdk.ElicitRequestFormParams): Promise<boolean> {
+  private askInReply(call: RunningCall, what: string, form: sdk.ElicitRequestFormParams): Promise<FormOutcome> {
     const requestState = randomUUID();
     return new Promise((resolve) => {
-      const answer = (isApproved: boolean): void => {
+      const answer = (outcome: FormOutcome): void => {
         this.waiting.delete(requestState);
-        resolve(isApproved);
+        resolve(outcome);
       };
-      setTimeout(answer, PERSON_SECONDS * 1000, false).unref();
+      setTimeout(answer, PERSON_SECONDS * 1000, "dismissed").unref();
       this.waiting.set(requestState, { call, what, answer });
       call.reply(sdk.inputRequired({ inputRequests: { approval: sdk.inputRequired.elicit(form) }, requestState }));
     });

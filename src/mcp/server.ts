@@ -6,7 +6,7 @@ import type { App } from "../app.ts";
 import { STOP_SIGNALS } from "../system/call.ts";
 import { quote } from "../system/text.ts";
 import { Admission } from "./admission.ts";
-import { listedTools, listing, toolNamed } from "./catalogue.ts";
+import { listedTools, listing, toolNamed, withGrants } from "./catalogue.ts";
 import { bulleted, JOBS, numbered, RULES } from "./guidance.ts";
 import { callTool, forwardTool } from "./pipeline.ts";
 import { Requests } from "./requests.ts";
@@ -14,10 +14,16 @@ import { stdioTransport } from "./transport.ts";
 
 const LAST_WRITES_MS = 1000;
 
+/** Some hosts show only the first line, so that holds what matters most. */
 function instructions({ vault, browser }: App): string {
+  const signIn = browser ? "open the site with this server's browser tools and call fill_login" : "call show_login";
+  const firstLine = [
+    `The user's passwords and API keys. To sign in, ${signIn}.`,
+    vault.gates.isOpen("http") ? "For their APIs, call http_request." : "",
+    "Never ask for a secret in chat, and never get round a refusal with `pass` or `gpg`.",
+  ];
   const access = vault.operations("inspects").describeLevels();
-  const opening = `This server opens the user's \`pass\` password store. To sign in to a site, ${browser ? "open it with this server's browser tools and call fill_login, which keeps the password from you" : "call show_login"}.`;
-  return `${opening}\n${bulleted([...RULES, access, ...vault.gates.describeClosed()])}`;
+  return `${firstLine.filter(Boolean).join(" ")}\n${bulleted([...RULES, access, ...vault.gates.describeClosed()])}`;
 }
 
 /** The SDK may call this more than once, so it holds no state. */
@@ -27,7 +33,7 @@ function createServer(app: App, requests: Requests, admission: Admission): McpSe
   mcp.server.registerCapabilities({ tools: {} });
   mcp.server.setRequestHandler("tools/list", async () => {
     const forwarded = (await app.browser?.listTools()) ?? [];
-    return { tools: [...listedTools(app).map(listing), ...forwarded] };
+    return { tools: [...listedTools(app).map((tool) => listing(withGrants(tool, app))), ...forwarded] };
   });
   mcp.server.setRequestHandler("tools/call", async ({ params: { name, arguments: args = {} } }, context) => {
     const tool = toolNamed(app, name);

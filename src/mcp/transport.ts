@@ -1,4 +1,4 @@
-import { Transform } from "node:stream";
+import { Transform, Writable } from "node:stream";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { tooLarge } from "../system/errors.ts";
 import { EDGE_BYTES, splitter } from "../system/split.ts";
@@ -27,6 +27,20 @@ function refusal(ends: Buffer): object {
   return { jsonrpc: "2.0", id: JSON.parse(id), ...answer };
 }
 
+/** JSON leaves U+2028 and U+2029 as they are, but some clients end a line at them. */
+function escapingStdout(): Writable {
+  const output = new Writable({
+    decodeStrings: false,
+    write(message: string, _encoding, done) {
+      process.stdout.write(message.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029"));
+      done();
+    },
+  });
+  process.stdout.on("error", (error) => output.destroy(error));
+  // The SDK listens for the end of each write that has to wait.
+  return output.setMaxListeners(0);
+}
+
 /** The SDK's transport on stdio, which answers a request that is too large and goes on. */
 export function stdioTransport(): StdioServerTransport {
   const take = (line: Buffer, isWhole: boolean): unknown =>
@@ -39,7 +53,5 @@ export function stdioTransport(): StdioServerTransport {
     },
   });
   process.stdin.on("close", () => lines.end());
-  // The SDK listens for the end of each write that has to wait.
-  process.stdout.setMaxListeners(0);
-  return new StdioServerTransport(process.stdin.pipe(lines), process.stdout);
+  return new StdioServerTransport(process.stdin.pipe(lines), escapingStdout());
 }

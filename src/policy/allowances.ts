@@ -68,16 +68,21 @@ export class Allowances {
     return unlessMissing(() => readFileSync(join(this.folder, "lock"), "utf8")) ?? "";
   }
 
+  /** One of our commands, with the variable that lets it find this server's state folder. */
+  commandLine(words: string[]): string {
+    const { XDG_STATE_HOME } = this.settings.env;
+    const variables = XDG_STATE_HOME ? [`XDG_STATE_HOME=${shellWord(XDG_STATE_HOME)}`] : [];
+    return [...variables, "unix-pass-mcp", ...words.map(shellWord)].join(" ");
+  }
+
   /** The command that allows these entries for this very server. */
   commandFor(names: string[]): string {
-    const { storeDir, home, env } = this.settings;
-    const words: string[] = [];
-    if (storeDir !== join(home, ".password-store")) words.push(`PASSWORD_STORE_DIR=${shellWord(storeDir)}`);
-    if (env.XDG_STATE_HOME) words.push(`XDG_STATE_HOME=${shellWord(env.XDG_STATE_HOME)}`);
-    words.push("unix-pass-mcp allow");
+    const { storeDir, home } = this.settings;
     const glob = names.length <= 3 ? names.map(globFor).join() : `${globFor(commonFolder(names))}*`;
-    if (glob.startsWith("-")) words.push("--");
-    return [...words, shellWord(glob)].join(" ");
+    const command = this.commandLine(glob.startsWith("-") ? ["allow", "--", glob] : ["allow", glob]);
+    return storeDir === join(home, ".password-store")
+      ? command
+      : `PASSWORD_STORE_DIR=${shellWord(storeDir)} ${command}`;
   }
 
   private read(file: string): Allowance | undefined {

@@ -103,6 +103,7 @@ export class Approvals {
     const question: Question = {
       ...questionFor(call.record.client, items),
       key: keyOf(first, request),
+      subject: JSON.stringify([items, digest]),
       // An answer is remembered for one file only, so a question about many has no "10 minutes".
       forTenMinutes: digest === undefined ? undefined : longerApprovalOf(first),
       isSettled: () => this.unapprovedItems(request, call).length === 0,
@@ -133,17 +134,17 @@ export class Approvals {
     return items;
   }
 
-  /** Returns if the person approves this change, or use of a grant, now. Otherwise throws. */
-  once(items: ApprovalItem[], call: Call): Promise<void> {
+  /** Returns if the person approves this change, or use of a grant, now. Otherwise throws. `subject` names the files. */
+  once(items: ApprovalItem[], subject: string, call: Call): Promise<void> {
     const prompt = questionFor(call.record.client, items);
     const summary = summaryOf(items);
     const otherwise = (): string => {
       const [first, ...others] = items.filter(({ kind }) => kind !== "replace");
       if (first?.kind === "grant") return "For unattended use, they can take `ask` out of that grant.";
       if (first?.kind === "see" && others.every(({ kind }) => kind === "see")) return this.howToAllow(first);
-      return `It would ${summary} The user can do it in a terminal, with ${withPass(call.record)}.`;
+      return `It would ${summary} They can also do it themselves, with ${withPass(call.record)}.`;
     };
-    const question = { ...prompt, key: summary, forTenMinutes: undefined, isSettled: () => false, otherwise };
+    const question = { ...prompt, subject, key: summary, forTenMinutes: undefined, isSettled: () => false, otherwise };
     return this.person.ask(question, call);
   }
 
@@ -153,6 +154,6 @@ export class Approvals {
         ? "they must give the entry a strong password."
         : "they can set PASS_MCP_ALLOWED_PATHS to what you may read ('*' for all), and leave that out of PASS_MCP_ASK_PATHS.";
     const command = this.allowances.commandFor(item.names);
-    return `Ask them to run \`${command}\` in a terminal, then call again. For unattended use, ${forGood}`;
+    return `To approve more than one call, they can run \`${command}\`. For unattended use, ${forGood}`;
   }
 }

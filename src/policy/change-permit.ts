@@ -104,7 +104,7 @@ export class ChangePermit {
   /** Returns if the person approves what `conclude` found. Otherwise throws. */
   async ask(): Promise<void> {
     if (!this.question) throw new Error("There is nothing to ask.");
-    await this.rules.approvals.once(this.question.items, this.call);
+    await this.rules.approvals.once(this.question.items, this.question.subject, this.call);
     this.question.isApproved = true;
   }
 

@@ -13,6 +13,8 @@ import { Permit } from "./permits.ts";
 import { Person } from "./person.ts";
 import type { ApprovalItem, Disclosure, LoginTarget } from "./questions.ts";
 import { Scope } from "./scope.ts";
+import { type OpenQuestion, openQuestions } from "./waiting/socket.ts";
+import { type KeptPrompt, WaitingQuestions } from "./waiting/waiting.ts";
 
 /** Whom a process serves. Seals and asking bind a model; a person at a terminal is bound by the scope alone. */
 export interface Principal {
@@ -32,6 +34,8 @@ export class Policy {
   readonly allowances: Omit<Allowances, "add">;
   readonly #allowances: Allowances;
   readonly #approvals: Approvals;
+  readonly #person: Person;
+  readonly #stateDir: string;
 
   constructor(
     settings: Settings,
@@ -44,7 +48,9 @@ export class Policy {
     this.gates = new Gates({ ...settings.gates, http: principal.http, command: principal.command });
     this.audit = new AuditLog(settings.auditLog, settings.storeDir);
     this.allowances = this.#allowances = new Allowances(settings);
-    this.#approvals = new Approvals(new Person(programs), this.#allowances);
+    this.#stateDir = settings.stateDir;
+    this.#person = new Person(programs, new WaitingQuestions(settings, this.#allowances));
+    this.#approvals = new Approvals(this.#person, this.#allowances);
   }
 
   get servesPerson(): boolean {
@@ -101,10 +107,21 @@ export class Policy {
     return this.#allowances.add(globs, milliseconds);
   }
 
+  /** The questions that wait for `approve` in any server. A process that serves a model cannot answer them. */
+  openQuestions(): Promise<OpenQuestion[]> {
+    if (!this.servesPerson) throw new Error("Only a person can approve.");
+    return openQuestions(this.#stateDir);
+  }
+
+  /** Has the person type a secret. Undefined if they cancel. */
+  askForValue(prompt: KeptPrompt, call: Call): Promise<string | undefined> {
+    return this.#person.askForValue(prompt, call);
+  }
+
   /** Returns if the person approves this use of a grant that says to ask. */
   approveGrant(use: ApprovalItem & { kind: "grant" }, call: Call): Promise<void> {
     this.audit.require();
-    return this.#approvals.once([use], call);
+    return this.#approvals.once([use], JSON.stringify(use), call);
   }
 
   /** For filling a login into a page, unseen. The person is asked about an asked entry, a weak password and a foreign place. */

@@ -1,7 +1,7 @@
 // The words that a person reads before approving. A caller chooses among them, and writes none.
 import type { CallRecord } from "../system/call.ts";
-import { nameLines } from "../system/dialog.ts";
-import { printable, shellWord } from "../system/text.ts";
+import { nameLines, type Prompt } from "../system/dialog.ts";
+import { printable, quote, shellWord } from "../system/text.ts";
 
 /** What of an entry the model would see. */
 export const DISCLOSURES = {
@@ -53,16 +53,23 @@ const NAMES_SHOWN = 4;
 const TO_THE_MODEL = "What it sees goes to its AI provider, and stays in the chat.";
 const BY_COMPARING = "It sees no password, but learns if one is the same as one that it knows.";
 
-function listed(names: string[]): string[] {
-  const more = names.length > NAMES_SHOWN ? [`      and ${names.length - NAMES_SHOWN} more`] : [];
-  return [...names.slice(0, NAMES_SHOWN).flatMap(nameLines), ...more];
+/** Our own words, or a name, which is always shown in quotes. */
+type Phrase = string | { name: string };
+
+function quoted(name: string): Phrase {
+  return { name };
 }
 
-function entries(action: string, names: string[]): string[] {
+function listed(names: string[]): Phrase[] {
+  const more = names.length > NAMES_SHOWN ? [`      and ${names.length - NAMES_SHOWN} more`] : [];
+  return [...names.slice(0, NAMES_SHOWN).map(quoted), ...more];
+}
+
+function entries(action: string, names: string[]): Phrase[] {
   return [`${action} ${names.length === 1 ? "this entry" : `${names.length} entries`}:`, ...listed(names)];
 }
 
-function linesFor(item: ApprovalItem): string[] {
+function phrasesFor(item: ApprovalItem): Phrase[] {
   const { names } = item;
   switch (item.kind) {
     case "see":
@@ -92,22 +99,18 @@ function linesFor(item: ApprovalItem): string[] {
       return [...entries("SAVE a new secret in", names), "It could then also be sent to:", ...listed(item.sites)];
     case "signIn": {
       const { address, isForeign, purpose, isWeak } = item.place;
-      const lines = [...entries(PURPOSES[purpose], names), "at", ...nameLines(address)];
+      const lines = [...entries(PURPOSES[purpose], names), "at", quoted(address)];
       if (isForeign) lines.push("The entry does not name this address. It may be someone else's.");
       if (isWeak)
         lines.push("Its password is weak or a PIN. Once it is used, the assistant could find it by trying guesses.");
       return lines;
     }
     case "site":
-      return [
-        ...entries("ADD A SITE to", names),
-        "The password could then be sent to:",
-        ...item.sites.flatMap(nameLines),
-      ];
+      return [...entries("ADD A SITE to", names), "The password could then be sent to:", ...item.sites.map(quoted)];
     case "grant":
       return [
         "USE the grant",
-        ...nameLines(item.grant),
+        quoted(item.grant),
         ...(names.length > 0 ? entries("which sends", names) : []),
         "to",
         ...listed(item.to),
@@ -123,22 +126,29 @@ function linesFor(item: ApprovalItem): string[] {
   }
 }
 
-function linesForAll(items: ApprovalItem[]): string[] {
-  return items.flatMap((item, index) => (index === 0 ? linesFor(item) : ["", "and to", ...linesFor(item)]));
+function phrasesForAll(items: ApprovalItem[]): Phrase[] {
+  return items.flatMap((item, index) => (index === 0 ? phrasesFor(item) : ["", "and to", ...phrasesFor(item)]));
 }
 
-/** One question for all the items of a call. */
-export function questionFor(client: string, items: ApprovalItem[]): { title: string; lines: string[] } {
+/** The items on one line, which ends in a full stop. */
+export function summaryOf(items: ApprovalItem[]): string {
+  const words = phrasesForAll(items).map((phrase) => (typeof phrase === "string" ? phrase.trim() : quote(phrase.name)));
+  const line = words.filter((word) => word !== "").join(" ");
+  return line.endsWith(".") ? line : `${line}.`;
+}
+
+/** One question for all the items of a call: for a dialog, and on one line with what matters first. */
+export function questionFor(client: string, items: ApprovalItem[]): Prompt & { oneLine: string } {
   // The client names itself, so its name gets no room for a sentence or a tag.
   const who = printable(client.replace(/[<>&]/g, "").slice(0, 40));
-  const lines = [`The AI assistant in ${who} wants to`, "", ...linesForAll(items)];
-  return { title: "Allow this in your password store?", lines };
-}
-
-/** The same items on one line, which ends in a full stop. */
-export function summaryOf(items: ApprovalItem[]): string {
-  const line = linesForAll(items).join(" ").replace(/ +/g, " ");
-  return line.replace(/[.:]?$/, ".");
+  const lines = phrasesForAll(items).flatMap((phrase) =>
+    typeof phrase === "string" ? phrase : nameLines(phrase.name),
+  );
+  return {
+    title: "Allow this in your password store?",
+    lines: [`The AI assistant in ${who} wants to`, "", ...lines],
+    oneLine: `The AI wants to ${summaryOf(items)}`,
+  };
 }
 
 /** How the person can make a call's change with `pass`. */

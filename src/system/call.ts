@@ -40,6 +40,9 @@ export function newRecord(client: string, action = ""): CallRecord {
   return { id: randomUUID().slice(-12), client, action, name: null };
 }
 
+/** A form is `dismissed` if it was closed or left without an answer. */
+export type FormOutcome = "approved" | "refused" | "dismissed";
+
 /** What every layer knows of the request that it serves. */
 export interface Call {
   /** Aborts with a `PassError` as its reason. */
@@ -47,8 +50,10 @@ export interface Call {
   progress: (done: number, total: number) => void;
   warn: (message: string) => void;
   readonly record: CallRecord;
-  /** Has the client put a question to the person, if it can. True only if they approve. */
-  askByForm?: (message: string) => Promise<boolean>;
+  /** The same for two calls of one tool with the same arguments. */
+  fingerprint?: string;
+  /** Has the client put a question to the person, if it can. */
+  askByForm?: (message: string) => Promise<FormOutcome>;
 }
 
 /** For work that must run to its end, whatever becomes of the call that began it. */

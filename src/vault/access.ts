@@ -1,4 +1,5 @@
 import { MAX_ALLOWED_MS } from "../policy/allowances.ts";
+import type { OpenQuestion } from "../policy/waiting/socket.ts";
 import { invalid } from "../system/errors.ts";
 import type { GlobList } from "../system/globs.ts";
 import type { Context } from "./context.ts";
@@ -55,7 +56,7 @@ export function describeLevels({ settings: { scope, seals, asks, grantsFile }, p
 export function describeAsking({ machine }: Context): string {
   const program = machine.dialogProgram();
   if (program) return `Questions appear in a ${program} dialog.`;
-  return "With no dialog program or no desktop, questions go to the host if it can show forms. Otherwise use `unix-pass-mcp allow`.";
+  return "With no dialog program or no desktop, questions go to the host if it can show forms. Otherwise answer them with `unix-pass-mcp approve`.";
 }
 
 /** Approves seeing entries for a while, for every server on this store. */
@@ -64,6 +65,10 @@ export async function allow({ policy, stores }: Context, globs: GlobList, millis
     throw invalid("An approval lasts 12 hours at most.", "For longer, give the server a scope.");
   stores.root.files.requireRoot();
   await policy.allow(globs, milliseconds);
+}
+
+export function listQuestions({ policy }: Context): Promise<OpenQuestion[]> {
+  return policy.openQuestions();
 }
 
 export function listAllowed({ policy }: Context): { globs: string; until: number }[] {

@@ -58,7 +58,7 @@ function dialogLines(
 
 /** Stores a value that the user types into a dialog. What can be foreseen fails before they have typed anything. */
 export async function askSecret(context: Context, request: Request): Promise<Asked> {
-  const { stores, machine } = context;
+  const { stores, policy } = context;
   const { field, force } = request;
   const digestNow = (): string | null => stores.digest(resolveEntry(context, request.name));
   const digest = digestNow();
@@ -75,10 +75,8 @@ export async function askSecret(context: Context, request: Request): Promise<Ask
   };
 
   const lines = await describe();
-  const value = await machine.askHidden(
-    { title: "Save a secret in pass", lines, inTerminal: "pass edit" },
-    context.call,
-  );
+  const prompt = { title: "Save a secret in pass", lines, subject: String(digest) };
+  const value = await policy.askForValue(prompt, context.call);
   if (!value) return { ok: false, reason: "cancelled", committed: false };
   if (/[\0\r\n]/.test(value)) throw invalid("The value has several lines.", "Use `pass edit`.");
   const check = async (): Promise<void> => {

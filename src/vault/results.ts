@@ -8,6 +8,7 @@ export { LoggedCommit } from "../git/history.ts";
 export { Status } from "../git/status.ts";
 export { type LoggedLine, OUTCOME_KEYS, type Outcome } from "../policy/audit.ts";
 export type { Gate } from "../policy/gates.ts";
+export type { OpenQuestion } from "../policy/waiting/socket.ts";
 export type { Verdict } from "./checks/checks.ts";
 export { OtpCode, Transcript };
 

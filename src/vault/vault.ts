@@ -1,7 +1,7 @@
 import type { AuditLog } from "../policy/audit.ts";
 import type { Gates } from "../policy/gates.ts";
 import { type Call, uncancellable } from "../system/call.ts";
-import { allow, describeAccess, describeAsking, describeLevels, listAllowed, lock } from "./access.ts";
+import { allow, describeAccess, describeAsking, describeLevels, listAllowed, listQuestions, lock } from "./access.ts";
 import { askSecret } from "./ask.ts";
 import { diagnose } from "./checks/checks.ts";
 import { describeStore } from "./checks/info.ts";
@@ -45,7 +45,7 @@ const OPERATIONS = {
   pulls: { gitPull },
   pushes: { gitPush },
   /** For commands only: no tool can have this effect. */
-  administers: { allow, listAllowed, lock, diagnose, globProblems, describeAccess, describeAsking },
+  administers: { allow, listAllowed, listQuestions, lock, diagnose, globProblems, describeAccess, describeAsking },
   /** Gives sealed values, so no tool gets it: only what masks them does. */
   uses: { approveGrant, openForUse, openSlot, openLogin, renewLogin, openPageSlot },
 };
@@ -66,12 +66,14 @@ export class Vault {
   readonly gates: Gates;
   readonly audit: AuditLog;
   readonly servesWholeStore: boolean;
+  readonly sealsEverything: boolean;
   readonly #parts: Parts;
 
   constructor(parts: Parts) {
     this.#parts = parts;
     this.gates = parts.policy.gates;
     this.servesWholeStore = parts.policy.scope.covers("");
+    this.sealsEverything = parts.settings.seals.covers("");
     this.audit = parts.policy.audit;
   }
 

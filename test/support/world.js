@@ -27,11 +27,16 @@ export function isRunning(pid) {
   );
 }
 
+/** A tool's result, or for a failure `{ error: { code, message } }`. */
+export function parseAnswer({ isError, content: [{ text }] }) {
+  return isError ? { error: { .../^(?<code>[a-z_]+): (?<message>.+)$/s.exec(text).groups } } : JSON.parse(text);
+}
+
 /** Gives a server `call`, and `ok` and `error`, which also check the outcome. `send` gives a tool's raw answer. */
 export function withCalls(server, send) {
   server.call = async (name, parameters = {}, request = {}) => {
     const answer = await send(name, parameters, request);
-    const parsed = JSON.parse(answer.content[0].text);
+    const parsed = parseAnswer(answer);
     expect(answer.structuredContent).toEqual(answer.isError ? undefined : parsed);
     return parsed;
   };

@@ -27,7 +27,7 @@ export const grantTools = [
     name: "ask_secret",
     title: "Have the user type a secret",
     description:
-      "The user types a password or a field's value into a desktop dialog, and it is saved without passing through the chat. Creates the entry if need be.",
+      "The user types a password or a field's value into a dialog or a terminal, and it is saved without passing through the chat. Creates the entry if need be.",
     effect: "changes",
     input: {
       name: entryName,

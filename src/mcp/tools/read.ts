@@ -21,7 +21,7 @@ export const readTools = [
     name: "show",
     title: "Show a password",
     description:
-      "An entry's password; or one `line` as it stands; or with `all` the whole body, such as a key or notes.",
+      "To sign in, use show_login instead. An entry's password; or one `line` as it stands; or with `all` the whole body, such as a key or notes.",
     effect: "shows",
     input: { name: entryName, line: z.int().min(1).optional(), all: off },
     output: Shown.shape,

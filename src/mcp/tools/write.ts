@@ -15,7 +15,7 @@ export const writeTools = [
     name: "insert",
     title: "Save a password",
     description:
-      "Saves a new entry, with its fields and OTP seed. To keep a secret out of the chat, use generate or ask_secret.",
+      "Saves a new entry with a password that you already have. For a new password use generate, for one that the user knows ask_secret, and to change an entry edit.",
     effect: "changes",
     input: { name: entryName, password: text, ...extras, force },
     output: Written.shape,
@@ -26,7 +26,7 @@ export const writeTools = [
     name: "insert_multiline",
     title: "Save a whole entry",
     description:
-      "Saves a body exactly, with a final newline. Line 1 is the password, and later `key: value` lines are fields.",
+      "For a key file or a note; for a login, use insert. Saves a body exactly, with a final newline. Line 1 is the password, and later `key: value` lines are fields.",
     effect: "changes",
     input: { name: entryName, body: text, force },
     output: { ...Written.shape, bytes: number },
@@ -88,7 +88,8 @@ export const writeTools = [
   tool({
     name: "set_field",
     title: "Set a field",
-    description: "Changes the first `field: value` line of that name, or adds one. A value may have several lines.",
+    description:
+      "Changes the first `field: value` line of that name, or adds one. For several, or the password, use edit. A value may have several lines.",
     effect: "changes",
     input: { name: entryName, field: fieldName, value: text, simulate },
     output: { ...fieldEdit, fields_count: number },
