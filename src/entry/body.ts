@@ -1,17 +1,11 @@
-import { FAILSAFE_SCHEMA, load } from "js-yaml";
 import { PassError } from "../system/errors.ts";
-import { fold, isText } from "../system/text.ts";
+import { fold } from "../system/text.ts";
+import { blockValue, type Field, findFields, keyOf, parseYaml, type Span, YAML_MARKER } from "./fields.ts";
 import { isWellKnownLabel, SITE_FIELDS, USERNAME_FIELDS } from "./labels.ts";
+import { lossyText, notText, splitLines, toText, withoutEnd } from "./raw.ts";
 
-/** Lines `start` up to, but without, `end`. */
-export interface Span {
-  start: number;
-  end: number;
-}
-
-export interface Field extends Span {
-  key: string;
-}
+export { MAX_KEY_BYTES } from "./fields.ts";
+export { lossyText };
 
 /**
  * An entry cut into lines. Each string holds one byte per character and its own line end, so joining them gives
@@ -30,153 +24,114 @@ export interface Body {
   passwordField: Field | undefined;
   /** The `---` line below which gopass keeps YAML; Infinity without one. */
   yamlMarker: number;
-  /** Set once `hasValidYaml` has worked it out. */
-  isValidYaml?: boolean;
 }
 
-export const MAX_KEY_BYTES = 256;
-const PASSWORD_LABELS = ["password", "pass", "passwd", "secret"];
-const BOM = "\xef\xbb\xbf";
+type Layout = Pick<Body, "lines" | "fields" | "yamlMarker" | "passwordField">;
+
 export const URI_LINE = /^[ \t]*(otpauth|steam):\/\//i;
-/** The iOS app writes a value of several lines below such a line, indented. After `>` they are joined by spaces. */
-const BLOCK_START = /^[^:]*: +([|>])[-+]?\s*$/;
+const PASSWORD_LABELS = ["password", "pass", "passwd", "secret"];
+const LOGIN_LABELS = [...USERNAME_FIELDS, ...SITE_FIELDS, "site"];
+const BOM = "\xef\xbb\xbf";
+const GOPASS_HEADER = "GOPASS-SECRET-1.0";
 
-function notText(): PassError {
-  const fix = "Read it with `pass show`, or save it again as UTF-8.";
-  return new PassError("not_text", "The entry holds binary data, or text that is not UTF-8.", fix);
-}
+const SPACE_AFTER_FIRST_COLON = /^[^:]*: /;
+const FIELD_OR_LINE_AFTER_CR = /\r[^\r]*(:|\r)/;
+const YAML_COMMENT_ANCHOR_OR_TAG = /^[#&!]/;
+const YAML_QUOTE_OR_BLOCK = /^["'|>]/;
+const COMMENT_OR_SECOND_LINE = /\s#|\n/;
 
-function toText(raw: string): string {
-  const bytes = Buffer.from(raw, "latin1");
-  if (!isText(bytes)) throw notText();
-  return bytes.toString();
-}
-
-export function lossyText(raw: string): string {
-  return Buffer.from(raw, "latin1").toString();
-}
-
-export function withoutEnd(line: string): string {
-  return line.replace(/\r?\n?$/, "");
-}
+/** Remembered, or reading every field would parse the whole document once for each. */
+const yamlValidity = new WeakMap<Body, boolean>();
 
 /** The line end that an entry uses, going by its first line. */
 export function lineEnd(body: Body): string {
   return body.lines[0]?.endsWith("\r\n") ? "\r\n" : "\n";
 }
 
-function keyOf(line: string): string | undefined {
-  const colon = line.indexOf(":");
-  if (colon < 1 || colon > MAX_KEY_BYTES || /^[ \t]/.test(line) || line.startsWith("//", colon + 1)) return undefined;
-  return lossyText(line.slice(0, colon)).trimEnd();
-}
-
-/** Undefined if the text is not YAML. Every scalar is a string, so that 0042 stays as it is. */
-function parseYaml(text: string): unknown {
-  try {
-    return load(text, { schema: FAILSAFE_SCHEMA, json: true });
-  } catch {
-    return undefined;
-  }
-}
-
+/** Whether the lines below the `---` marker are a YAML mapping. */
 export function hasValidYaml(body: Body): boolean {
-  if (body.isValidYaml !== undefined) return body.isValidYaml;
-  const parsed = parseYaml(lossyText(body.lines.slice(body.yamlMarker).join("")));
-  return (body.isValidYaml = typeof parsed === "object" && parsed !== null && !Array.isArray(parsed));
+  return yamlValidity.getOrInsertComputed(body, () => {
+    const parsed = parseYaml(lossyText(body.lines.slice(body.yamlMarker).join("")));
+    return typeof parsed === "object" && parsed !== null && !Array.isArray(parsed);
+  });
 }
 
-/** A YAML value goes on over indented lines and list items, unless those are only notes below a ruler. */
-function yamlValueEnd(lines: string[], start: number): number {
-  let end = start + 1;
-  for (let next = end; /^([ \t\r\n]|- )/.test(lines[next] ?? ""); next++) {
-    if (lines[next]!.trim()) end = next + 1;
-  }
-  return end > start + 1 && parseYaml(lossyText(lines.slice(start, end).join(""))) ? end : start + 1;
+function isUserOrSiteField(line: string): boolean {
+  const key = keyOf(line);
+  return key !== undefined && SPACE_AFTER_FIRST_COLON.test(line) && LOGIN_LABELS.includes(fold(key));
 }
 
-function indentOf(line = ""): string {
-  return /^[ \t]*(?=[^ \t\r\n])/.exec(line)?.[0] ?? "";
+/** The keys of the fields that may hold the password, the best first. None if line 1 is surely the password. */
+function passwordLabels(firstLine: string): string[] {
+  if (firstLine === GOPASS_HEADER || YAML_MARKER.test(firstLine)) return ["password"];
+  if (isUserOrSiteField(firstLine)) return PASSWORD_LABELS;
+  const key = keyOf(firstLine);
+  return key !== undefined && isWellKnownLabel(key) ? ["password"] : [];
 }
-
-function blockEnd(lines: string[], start: number): number {
-  const indent = BLOCK_START.test(lines[start]!) && indentOf(lines[start + 1]);
-  let end = start + 1;
-  for (let next = end; indent && next < lines.length; next++) {
-    if (/^[ \t\r\n]*$/.test(lines[next]!)) continue;
-    if (!lines[next]!.startsWith(indent)) break;
-    end = next + 1;
-  }
-  return end;
-}
-
-type Parts = Pick<Body, "lines" | "fields" | "yamlMarker" | "passwordField">;
 
 /** Reads fields from the line with the index `first` on. */
-function cutFrom(first: number, lines: string[], hasHeaders: boolean): Omit<Parts, "passwordField"> {
-  const marker = hasHeaders ? -1 : lines.findIndex((line, index) => index >= first && /^---\s*$/.test(line));
-  const yamlMarker = marker < 0 ? Number.POSITIVE_INFINITY : marker;
-  const fields: Field[] = [];
-  for (let start = first; start < lines.length; start++) {
-    const key = keyOf(lines[start]!);
-    if (!key) continue;
-    const inYaml = start > yamlMarker;
-    if (inYaml && /^(#|- )/.test(key)) continue;
-    const end = inYaml ? yamlValueEnd(lines, start) : blockEnd(lines, start);
-    fields.push({ key: inYaml ? key.replace(/^(["'])(.*)\1$/, "$2") : key, start, end });
-    start = end - 1;
+function layoutFrom(first: number, lines: string[], hasHeaders: boolean): Omit<Layout, "passwordField"> {
+  const marker = lines.findIndex((line, index) => index >= first && YAML_MARKER.test(line));
+  const yamlMarker = hasHeaders || marker < 0 ? Number.POSITIVE_INFINITY : marker;
+  return { lines, yamlMarker, fields: findFields(lines, first, yamlMarker) };
+}
+
+/** Line 1 is the password, and no field, unless a field has one of `labels` as its key. */
+function layoutOf(text: string, hasHeaders: boolean, labels: string[]): Layout {
+  const lines = splitLines(text);
+  if (labels.length > 0) {
+    const layout = layoutFrom(hasHeaders ? 1 : 0, lines, hasHeaders);
+    for (const label of labels) {
+      const passwordField = layout.fields.find(({ key }) => fold(key) === label);
+      if (passwordField) return { ...layout, passwordField };
+    }
   }
-  return { lines, fields, yamlMarker };
+  return { ...layoutFrom(1, lines, hasHeaders), passwordField: undefined };
 }
 
-function identifiesLogin(line: string): boolean {
-  return /^[^:]*: /.test(line) && [...USERNAME_FIELDS, ...SITE_FIELDS, "site"].includes(fold(keyOf(line) ?? ""));
+function hasCrLineEnds(text: string, firstLine: string): boolean {
+  const isOneLine = !text.slice(0, -1).includes("\n");
+  return isOneLine && firstLine.includes("\r") && FIELD_OR_LINE_AFTER_CR.test(text.trimEnd());
 }
 
-/** The labels that the password may stand under, given line 1. Below a user or a site, the apps' other ones count. */
-function passwordLabels(firstLine: string): string[] {
-  if (identifiesLogin(firstLine)) return PASSWORD_LABELS;
-  return /^---\s*$/.test(firstLine) || isWellKnownLabel(keyOf(firstLine) ?? "") ? ["password"] : [];
-}
-
-function cut(text: string, hasHeaders: boolean, labels: string[]): Parts {
-  const lines = text.match(/[^\n]*\n|[^\n]+/g) ?? [];
-  const labelled = labels.length > 0 ? cutFrom(Number(hasHeaders), lines, hasHeaders) : undefined;
-  const passwordField = labels.map((label) => labelled!.fields.find(({ key }) => fold(key) === label)).find(Boolean);
-  return { ...(passwordField ? labelled! : cutFrom(1, lines, hasHeaders)), passwordField };
-}
-
-/** Most reads want only line 1, so the rest is cut up when it is first asked for. */
+/**
+ * Throws `not_text` for binary data. Most reads want only line 1, so the rest, which may be large, is parsed when it is
+ * first asked for.
+ */
 export function parseBody(bytes: Buffer): Body {
   if (bytes.includes(0)) throw notText();
   const raw = bytes.toString("latin1");
   const bom = raw.startsWith(BOM) ? BOM : "";
   const text = raw.slice(bom.length);
-  const firstLine = withoutEnd(/^[^\n]*/.exec(text)![0]);
+  const [beforeNewline = ""] = text.split("\n", 1);
+  const firstLine = withoutEnd(beforeNewline);
   // Read as one line, all of it would pass for the password.
-  if (firstLine.includes("\r") && !text.slice(0, -1).includes("\n") && /\r[^\r]*(:|\r)/.test(text.trimEnd())) {
+  if (hasCrLineEnds(text, firstLine)) {
     throw new PassError("not_text", "The entry's lines end in CR alone.", "Save it again with LF or CRLF.");
   }
-  const hasHeaders = firstLine === "GOPASS-SECRET-1.0";
-  const labels = hasHeaders ? ["password"] : passwordLabels(firstLine);
-  let parts: Parts | undefined;
-  const all = (): Parts => (parts ??= cut(text, hasHeaders, labels));
+  const hasHeaders = firstLine === GOPASS_HEADER;
+  const labels = passwordLabels(firstLine);
+  let parsed: Layout | undefined;
+  const layout = (): Layout => {
+    parsed ??= layoutOf(text, hasHeaders, labels);
+    return parsed;
+  };
   return {
     raw,
     bom,
     firstLine,
     hasHeaders,
     get lines() {
-      return all().lines;
+      return layout().lines;
     },
     get fields() {
-      return all().fields;
+      return layout().fields;
     },
     get passwordField() {
-      return labels.length > 0 ? all().passwordField : undefined;
+      return labels.length > 0 ? layout().passwordField : undefined;
     },
     get yamlMarker() {
-      return all().yamlMarker;
+      return layout().yamlMarker;
     },
   };
 }
@@ -190,29 +145,34 @@ export function lineText(body: Body, index: number): string {
 }
 
 /**
- * Undefined for what is given as it is written: a plain value, a list, a map, malformed YAML, and text that YAML would
- * swallow as a comment, an anchor or a tag. People also use `---` as a ruler.
+ * The string that YAML reads in the text after a key's colon. Undefined if the text should be taken as it is written:
+ * a plain value, a list, a map, malformed YAML, or what YAML would drop as a comment, an anchor or a tag.
  */
 function yamlString(body: Body, written: string): string | undefined {
   const value = written.trim();
-  if (!/^\s/.test(written) || /^[#&!]/.test(value) || !/^["'|>]|\s#|\n/.test(value)) return undefined;
-  if (!/^["'|>]/.test(value) && !hasValidYaml(body)) return undefined;
+  const hasSpaceAfterColon = /^\s/.test(written);
+  if (!hasSpaceAfterColon || YAML_COMMENT_ANCHOR_OR_TAG.test(value)) return undefined;
+  if (!YAML_QUOTE_OR_BLOCK.test(value)) {
+    if (!COMMENT_OR_SECOND_LINE.test(value)) return undefined;
+    // People also use `---` as a ruler, and then a ` #` is part of the value.
+    if (!hasValidYaml(body)) return undefined;
+  }
   const parsed = parseYaml(`key:${written}`);
-  const [scalar]: unknown[] = typeof parsed === "object" && parsed ? Object.values(parsed) : [];
+  if (typeof parsed !== "object" || parsed === null) return undefined;
+  const [scalar]: unknown[] = Object.values(parsed);
   return typeof scalar === "string" ? scalar.replace(/\n$/, "") : undefined;
 }
 
-function blockValue([head, ...lines]: string[]): string {
-  const { length } = indentOf(lines[0]);
-  return lines.map((line) => withoutEnd(line).slice(length)).join(BLOCK_START.exec(head!)![1] === "|" ? "\n" : " ");
-}
-
+/** The value of a field, or a bare URI. With the default `decode`, throws `not_text` unless it is UTF-8. */
 export function valueAt(body: Body, { start, end }: Span, decode = toText): string {
-  const raw = body.lines.slice(start, end).join("");
+  const lines = body.lines.slice(start, end);
+  const raw = lines.join("");
   if (URI_LINE.test(raw)) return decode(raw).trim();
-  if (end > start + 1 && start < body.yamlMarker) return decode(blockValue(body.lines.slice(start, end))).trim();
+  const isBlock = lines.length > 1 && start < body.yamlMarker;
+  if (isBlock) return decode(blockValue(lines)).trim();
   const written = decode(raw.slice(raw.indexOf(":") + 1)).replaceAll("\r\n", "\n");
-  return (start > body.yamlMarker ? yamlString(body, written) : undefined) ?? written.trim();
+  if (start > body.yamlMarker) return yamlString(body, written) ?? written.trim();
+  return written.trim();
 }
 
 export function fieldsNamed(body: Body, key: string): Field[] {
@@ -241,25 +201,26 @@ export function password(body: Body, decode = toText): string {
 
 /** Whether line 1 counts as the password, though it looks like a user, a site or the start of YAML. */
 export function hasFieldForPassword(body: Body): boolean {
-  const isLabelled = (): boolean => PASSWORD_LABELS.some((label) => fieldsNamed(body, label).length > 0);
-  return (
-    !body.passwordField &&
-    (identifiesLogin(body.firstLine) || (/^(---\s*$|https?:\/\/)/.test(body.firstLine) && isLabelled()))
-  );
+  if (body.passwordField) return false;
+  if (isUserOrSiteField(body.firstLine)) return true;
+  const isMarkerOrUrl = YAML_MARKER.test(body.firstLine) || /^https?:\/\//.test(body.firstLine);
+  return isMarkerOrUrl && PASSWORD_LABELS.some((label) => fieldsNamed(body, label).length > 0);
 }
 
 /** Whether another app could take something else for the password. */
 export function mayHaveOtherPassword(body: Body): boolean {
-  if (hasFieldForPassword(body) || (!body.passwordField && /^(pass|passwd|secret): /i.test(body.firstLine)))
-    return true;
-  const others = /^password *:/im.test(body.raw) ? fieldsNamed(body, "password") : [];
-  return others.some((field) => valueAt(body, field, lossyText) !== password(body, lossyText));
+  if (hasFieldForPassword(body)) return true;
+  const startsWithLabel = /^(pass|passwd|secret): /i.test(body.firstLine);
+  if (startsWithLabel && !body.passwordField) return true;
+  const hasPasswordKey = /^password *:/im.test(body.raw);
+  if (!hasPasswordKey) return false;
+  return fieldsNamed(body, "password").some((field) => valueAt(body, field, lossyText) !== password(body, lossyText));
 }
 
-/** Each key once, as first spelled. */
+/** Each key once, as first spelled, without that of the password. */
 export function fieldKeys(body: Body): string[] {
   const spellings = new Map<string, string>();
-  for (const { key } of body.fields) if (!spellings.has(fold(key))) spellings.set(fold(key), key);
+  for (const { key } of body.fields) spellings.getOrInsert(fold(key), key);
   if (body.passwordField) spellings.delete(fold(body.passwordField.key));
   return [...spellings.values()];
 }

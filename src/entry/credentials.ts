@@ -4,6 +4,9 @@ import { otpCode, spellingsOfSeed } from "./otp.ts";
 import { looksLikeSeed, seedSpans } from "./seed.ts";
 
 const SHORTEST_RECOVERY_CODE = 6;
+/** As in "1. ", "2) " and "- ". */
+const LIST_MARKER = /^(\d{1,2}[.)]|[-*])\s+/;
+const ORDINARY_WORD = /^\p{Lu}?\p{Ll}+[.:]?$/u;
 
 export interface Credentials {
   /** Empty if the entry has none. */
@@ -27,9 +30,12 @@ function recoveryLines(body: Body): string[] {
   let place: "heading" | "codes" | "elsewhere" = "elsewhere";
   for (const [index, line] of body.lines.entries()) {
     const isBlank = line.trim() === "";
-    if (index > 0 && namesRecoveryCodes(line)) place = "heading";
-    else if (fieldStarts.has(index) || (isBlank && place === "codes")) place = "elsewhere";
-    else if (!isBlank && place !== "elsewhere") {
+    const endsParagraph: boolean = fieldStarts.has(index) || (isBlank && place === "codes");
+    if (index > 0 && namesRecoveryCodes(line)) {
+      place = "heading";
+    } else if (endsParagraph) {
+      place = "elsewhere";
+    } else if (!isBlank && place !== "elsewhere") {
       place = "codes";
       lines.push(lossyText(line));
     }
@@ -38,9 +44,9 @@ function recoveryLines(body: Body): string[] {
 }
 
 function recoveryCodes(body: Body): string[] {
-  const lines = recoveryLines(body).map((line) => line.trim().replace(/^(\d{1,2}[.)]|[-*])\s+/, ""));
+  const lines = recoveryLines(body).map((line) => line.trim().replace(LIST_MARKER, ""));
   // A line may hold one code in groups, or several codes.
-  const words = lines.flatMap((line) => line.split(/[\s,;]+/)).filter((word) => !/^\p{Lu}?\p{Ll}+[.:]?$/u.test(word));
+  const words = lines.flatMap((line) => line.split(/[\s,;]+/)).filter((word) => !ORDINARY_WORD.test(word));
   return [...lines, ...words].filter((code) => code.length >= SHORTEST_RECOVERY_CODE);
 }
 

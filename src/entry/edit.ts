@@ -1,22 +1,21 @@
 import { dump } from "js-yaml";
 import { invalid, PassError, tooLarge } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
-import type { Body, Span } from "./body.ts";
 import {
+  type Body,
   fieldsNamed,
   fieldValues,
   hasFieldForPassword,
   hasValidYaml,
   lineEnd,
-  lossyText,
-  MAX_KEY_BYTES,
   parseBody,
   password,
   passwordLine,
   valueAt,
-  withoutEnd,
 } from "./body.ts";
+import { MAX_KEY_BYTES, type Span } from "./fields.ts";
 import { secretOf, toOtpUri } from "./otp.ts";
+import { lossyText, withoutEnd } from "./raw.ts";
 import { isSeedField, looksLikeSeed, meansSeed, seedSpans, seedText } from "./seed.ts";
 
 export interface Edit {
@@ -27,12 +26,22 @@ export interface Edit {
 }
 
 const MAX_FIELDS = 100;
+const COLON_OR_CONTROL = /[:\p{Cc}]/u;
+const LONE_CARRIAGE_RETURN = /\r(?!\n)/;
+const INDENTED_FIRST_OF_SEVERAL_LINES = /^\s*[ \t]\S.*\n\s*\S/;
+const YAML_DOCUMENT_END = /^(---|\.\.\.)\s*$/;
+
+function isValidKey(key: string): boolean {
+  if (key === "" || Buffer.byteLength(key) > MAX_KEY_BYTES) return false;
+  return key === key.trim() && !COLON_OR_CONTROL.test(key);
+}
 
 /** Refuses what would not read back as it was given. Needs no entry, so it can run before a decryption. */
 export function checkEdit({ set = {}, unset = [], otpUri }: Edit): void {
-  const keys = [...Object.keys(set), ...unset, ...(otpUri === undefined ? [] : ["otpauth"])];
+  const keys = [...Object.keys(set), ...unset];
+  if (otpUri !== undefined) keys.push("otpauth");
   if (keys.length > MAX_FIELDS) throw tooLarge(`The call changes more than ${MAX_FIELDS} fields.`, "Split it.");
-  if (keys.some((key) => Buffer.byteLength(key) > MAX_KEY_BYTES || key !== key.trim() || /^$|[:\p{Cc}]/u.test(key))) {
+  if (!keys.every(isValidKey)) {
     const fix = "Give one with no colon, no control character and no space around it.";
     throw invalid("A field name is empty, too long or malformed.", fix);
   }
@@ -40,9 +49,13 @@ export function checkEdit({ set = {}, unset = [], otpUri }: Edit): void {
     throw invalid("A field is named twice (case does not count).", "Name each once.");
   }
   for (const [key, value] of Object.entries(set)) {
-    if (/\r(?!\n)/.test(value)) throw invalid("A value holds a carriage return by itself.", "End its lines with LF.");
-    if (/^\s*[ \t]\S.*\n\s*\S/.test(value))
-      throw invalid("A value of several lines starts with an indent, which would be lost.", "Take it away.");
+    if (LONE_CARRIAGE_RETURN.test(value)) {
+      throw invalid("A value holds a carriage return by itself.", "End its lines with LF.");
+    }
+    if (INDENTED_FIRST_OF_SEVERAL_LINES.test(value)) {
+      const fix = "Remove the indent from its first line.";
+      throw invalid("A value of several lines starts with an indent, which would be lost.", fix);
+    }
     if (meansSeed(key)) toOtpUri(value);
   }
   if (otpUri !== undefined) toOtpUri(otpUri);
@@ -65,7 +78,10 @@ function replace(body: Body, { start, end }: Span, text: string): Body {
 function insert(body: Body, index: number, text: string): Body {
   const before = body.lines.slice(0, index);
   const previous = before.at(-1) ?? "";
-  if (index > 0 && !previous.endsWith("\n")) before.push(previous.endsWith("\r") ? "\n" : lineEnd(body));
+  if (index > 0 && !previous.endsWith("\n")) {
+    const missingEnd = previous.endsWith("\r") ? "\n" : lineEnd(body);
+    before.push(missingEnd);
+  }
   return rebuild(body, [...before, toRaw(text, body) + lineEnd(body), ...body.lines.slice(index)]);
 }
 
@@ -80,7 +96,7 @@ function remove(body: Body, spans: Span[]): Body {
 /** Where a new field goes: at the end of the headers, of the YAML document, or of the entry. */
 function endOfFields({ lines, hasHeaders, yamlMarker }: Body): number {
   const closing = lines.findIndex((line, index) =>
-    hasHeaders ? withoutEnd(line) === "" : index > yamlMarker && /^(---|\.\.\.)\s*$/.test(line),
+    hasHeaders ? withoutEnd(line) === "" : index > yamlMarker && YAML_DOCUMENT_END.test(line),
   );
   return closing < 0 ? Math.max(1, lines.length) : closing;
 }
@@ -89,33 +105,63 @@ function wouldBreak(what: string): PassError {
   return invalid(`${what} would not read back as given in this entry.`, "Write the whole entry with insert_multiline.");
 }
 
+/** A field as it is written outside YAML. A value of several lines becomes an indented block. */
+function plainField(key: string, value: string): string {
+  if (!value.includes("\n")) return `${key}: ${value}`;
+  const indented = value.split("\n").map((line) => `  ${line}`);
+  return [`${key}: |`, ...indented].join("\n");
+}
+
+function yamlField(key: string, value: string): string {
+  return dump({ [key]: value }, { lineWidth: -1 }).replace(/\n$/, "");
+}
+
 function setField(body: Body, key: string, given: string): Body {
   const [old] = fieldsNamed(body, key);
   const start = old?.start ?? endOfFields(body);
   const spelling = old?.key ?? key;
   const value = given.includes("\n") ? given.replaceAll("\r\n", "\n").trim() : given;
-  const plain = `${spelling}: ${value.includes("\n") ? `|\n${value}`.replaceAll("\n", "\n  ") : value}`;
-  const text = start > body.yamlMarker ? dump({ [spelling]: value }, { lineWidth: -1 }).replace(/\n$/, "") : plain;
+  const text = start > body.yamlMarker ? yamlField(spelling, value) : plainField(spelling, value);
   const edited = old ? replace(body, old, text) : insert(body, start, text);
   if (hasValidYaml(body) && !hasValidYaml(edited)) throw wouldBreak("The YAML with that field");
   return edited;
 }
 
+/** Where the seed in use stands, and every copy of it. */
+function copiesOfSeed(body: Body): Span[] {
+  const inUse = seedText(body);
+  if (inUse === undefined) return [];
+  const secret = secretOf(inUse);
+  return seedSpans(body).filter((span) => {
+    const written = valueAt(body, span, lossyText);
+    return looksLikeSeed(written) && secretOf(written) === secret;
+  });
+}
+
+/** A bare URI is neither YAML nor a header, so it goes above the one and below the other. */
+function addBareUri(body: Body, uri: string): Body {
+  const lacksBlankAfterHeaders = body.hasHeaders && endOfFields(body) === body.lines.length;
+  const target = lacksBlankAfterHeaders ? insert(body, body.lines.length, "") : body;
+  const endOfEntry = Math.max(1, target.lines.length);
+  return insert(target, Math.min(target.yamlMarker, endOfEntry), uri);
+}
+
 /** Replaces the seed in use and its copies. Another account's seed stays, and so does what may be a note. */
 function setSeed(body: Body, given: string): Body {
   const uri = toOtpUri(given);
-  const secretAt = (span?: Span): string => secretOf(seedText(body, span) ?? "");
-  const old = secretAt();
-  const copies = seedSpans(body).filter((span) => looksLikeSeed(seedText(body, span)!) && secretAt(span) === old);
+  const copies = copiesOfSeed(body);
   const [first, ...others] = copies;
   // No line can stand above YAML that starts on line 1.
   if (body.yamlMarker === 0) return setField(remove(body, copies), "otpauth", uri);
   if (first && first.start < body.yamlMarker) return remove(replace(body, first, uri), others);
-  // A bare URI is neither YAML nor a header, so it goes above the one and below the other.
-  const cleared = remove(body, copies);
-  const closed = cleared.hasHeaders && endOfFields(cleared) === cleared.lines.length;
-  const roomy = closed ? insert(cleared, cleared.lines.length, "") : cleared;
-  return insert(roomy, Math.min(roomy.yamlMarker, Math.max(1, roomy.lines.length)), uri);
+  return addBareUri(remove(body, copies), uri);
+}
+
+function writePassword(body: Body, value: string): Body {
+  if (body.passwordField) return setField(body, body.passwordField.key, value);
+  if (body.hasHeaders) return setField(body, "Password", value);
+  if (passwordLine(body) === undefined) return insert(body, 0, value);
+  return replace(body, { start: 0, end: 1 }, value);
 }
 
 function setPassword(body: Body, value: string): Body {
@@ -127,10 +173,7 @@ function setPassword(body: Body, value: string): Body {
       fix,
     );
   }
-  let edited: Body;
-  if (body.hasHeaders || body.passwordField) edited = setField(body, body.passwordField?.key ?? "Password", value);
-  else if (passwordLine(body) === undefined) edited = insert(body, 0, value);
-  else edited = replace(body, { start: 0, end: 1 }, value);
+  const edited = writePassword(body, value);
   if (password(edited) === value) return edited;
   throw wouldBreak("That password");
 }
@@ -156,14 +199,23 @@ function checkReadsBack(before: Body, after: Body, edit: Edit): void {
   }
 }
 
+/** A field that comes or goes must not make another line the password, nor the password a field. */
+function checkKeepsPassword(before: Body, after: Body, { set = {} }: Edit): void {
+  const passwordKey = (body: Body): string => fold(body.passwordField?.key ?? "");
+  if (passwordKey(after) !== passwordKey(before)) throw wouldBreak("The password");
+  const isSetAsField = Object.keys(set).some((key) => fold(key) === passwordKey(before));
+  if (!isSetAsField && password(after, lossyText) !== password(before, lossyText)) throw wouldBreak("The password");
+}
+
 /** Changes no byte outside the lines that the edit is about. The edit must have passed `checkEdit`. */
 export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
   const original = parseBody(bytes);
-  let body = original;
-  if (edit.password !== undefined) body = setPassword(body, edit.password);
-  const meant = password(body, lossyText);
-  const ownKey = fold(body.passwordField?.key ?? "");
-  for (const key of edit.unset ?? []) body = remove(body, meansSeed(key) ? seedSpans(body) : fieldsNamed(body, key));
+  const withPassword = edit.password === undefined ? original : setPassword(original, edit.password);
+  let body = withPassword;
+  for (const key of edit.unset ?? []) {
+    const spans = meansSeed(key) ? seedSpans(body) : fieldsNamed(body, key);
+    body = remove(body, spans);
+  }
   for (const [key, value] of Object.entries(edit.set ?? {})) {
     if (fold(key) === "password" && fieldsNamed(body, key).length === 0) {
       throw invalid("The password is not a field of this entry.", "Give it as the `password` of edit or insert.");
@@ -171,10 +223,7 @@ export function applyEdit(bytes: Buffer, edit: Edit): Buffer {
     body = meansSeed(key) ? setSeed(body, value) : setField(body, key, value);
   }
   if (edit.otpUri !== undefined) body = setSeed(body, edit.otpUri);
-  // A field that comes or goes must not make another line the password, nor the password a field.
-  const isOwnSet = Object.keys(edit.set ?? {}).some((key) => fold(key) === ownKey);
-  const isSame = fold(body.passwordField?.key ?? "") === ownKey && (isOwnSet || password(body, lossyText) === meant);
-  if (!isSame) throw wouldBreak("The password");
+  checkKeepsPassword(withPassword, body, edit);
   checkReadsBack(original, body, edit);
   return Buffer.from(body.raw, "latin1");
 }

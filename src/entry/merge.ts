@@ -1,6 +1,7 @@
 import { hasCode } from "../system/errors.ts";
 import { fold } from "../system/text.ts";
-import { type Body, lineEnd, parseBody, passwordLine, withoutEnd } from "./body.ts";
+import { type Body, lineEnd, parseBody, passwordLine } from "./body.ts";
+import { withoutEnd } from "./raw.ts";
 import { seedSpans } from "./seed.ts";
 
 export type Side = "local" | "remote";
@@ -32,12 +33,18 @@ function sectionsOf(body: Body): Section[] {
 
   const sections: Section[] = [];
   const timesSeen = new Map<string, number>();
-  for (let start = 0; start < body.lines.length; ) {
+  let start = 0;
+  while (start < body.lines.length) {
     const { part, end } = owners.get(start) ?? { part: NOTES, end: start + 1 };
     const lines = body.lines.slice(start, end).map(withoutEnd);
-    const note = lines.join();
-    if (part === NOTES) timesSeen.set(note, (timesSeen.get(note) ?? 0) + 1);
-    sections.push({ part, lines, id: part === NOTES ? `${NOTES} ${timesSeen.get(note)} ${note}` : part });
+    if (part === NOTES) {
+      const note = lines.join();
+      const occurrence = (timesSeen.get(note) ?? 0) + 1;
+      timesSeen.set(note, occurrence);
+      sections.push({ part, lines, id: `${NOTES} ${occurrence} ${note}` });
+    } else {
+      sections.push({ part, lines, id: part });
+    }
     start = end;
   }
   return sections;
@@ -65,6 +72,7 @@ function interleave(first: string[], second: string[]): string[] | undefined {
   const merged: string[] = [];
   for (const id of first) {
     if (shared.has(id)) {
+      // What only `second` has before this shared item goes first.
       for (let next = pending.pop(); next !== id; next = pending.pop()) {
         if (next === undefined || shared.has(next)) return undefined;
         merged.push(next);
@@ -106,10 +114,12 @@ function mergeParts(bodies: Record<"base" | Side, Body>, isStrict: boolean): Buf
   if (!order) return undefined;
 
   const lines = order.flatMap((id) => kept.get(id) ?? []);
-  const merged = Buffer.from(bodies.local.bom + lines.map((line) => line + lineEnd(bodies.local)).join(""), "latin1");
-  // Lines can mean something else in new company, as when a field becomes line 1.
+  const ending = lineEnd(bodies.local);
+  const merged = Buffer.from(bodies.local.bom + lines.map((line) => line + ending).join(""), "latin1");
+  // Lines can mean something else beside other lines, as when a field becomes line 1.
   const result = textsByPart(sectionsOf(parseBody(merged)));
-  return winners.entries().every(([part, side]) => result.get(part) === texts[side].get(part)) ? merged : undefined;
+  const readsBack = winners.entries().every(([part, side]) => result.get(part) === texts[side].get(part));
+  return readsBack ? merged : undefined;
 }
 
 /** Merges two edits of one entry part by part. Where they conflict it gives the preferred side's entry, or undefined. */
@@ -131,5 +141,5 @@ export function mergeEntries(
   } catch (error) {
     if (!hasCode(error, "not_text")) throw error;
   }
-  return prefer && versions[prefer];
+  return prefer ? versions[prefer] : undefined;
 }

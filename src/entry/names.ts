@@ -1,21 +1,26 @@
 import { PassError } from "../system/errors.ts";
 
 const MAX_NAME_BYTES = 1024;
+const RESERVED_PART = /(^|\/)\.(git|extensions)(\/|$)/i;
+const CONTROL_OR_LONE_SURROGATE = /[\p{Cc}\p{Cs}]/u;
 
 /** An entry's name as the disk spells it. Policy judges only these, never a name as a caller gave it. */
 export type EntryName = string & { readonly isSpelledAsOnDisk: true };
 
 /** Whether a part of the path belongs to git or to `pass` itself. */
 export function isReserved(path: string): boolean {
-  return /(^|\/)\.(git|extensions)(\/|$)/i.test(path);
+  return RESERVED_PART.test(path);
 }
 
 function flaw(name: string): string | undefined {
   if (name === "") return "is empty";
   if (Buffer.byteLength(name) > MAX_NAME_BYTES) return "is longer than 1,024 bytes";
-  if (/[\p{Cc}\p{Cs}]/u.test(name)) return "holds a control character";
-  if (/(^|\/)\.{0,2}(\/|$)/.test(name)) return 'starts or ends with "/", or has an empty, "." or ".." part';
-  return isReserved(name) ? 'has a ".git" or ".extensions" part' : undefined;
+  if (CONTROL_OR_LONE_SURROGATE.test(name)) return "holds a control character";
+  if (name.split("/").some((part) => part === "" || part === "." || part === "..")) {
+    return 'starts or ends with "/", or has an empty, "." or ".." part';
+  }
+  if (isReserved(name)) return 'has a ".git" or ".extensions" part';
+  return undefined;
 }
 
 export function isValidName(name: string): boolean {
@@ -34,7 +39,8 @@ export function checkFolderName(folder: string): string {
 }
 
 export function isListed(name: string): boolean {
-  return !/(^|\/)\./.test(name) && isValidName(name);
+  const isHidden = name.split("/").some((part) => part.startsWith("."));
+  return !isHidden && isValidName(name);
 }
 
 export function inFolder(folder: string, name: string): string {

@@ -14,9 +14,9 @@ export const OtpCode = z.object({
   issuer: z.string().nullable(),
   account: z.string().nullable(),
 });
-type Code = z.infer<typeof OtpCode>;
+export type OtpCode = z.infer<typeof OtpCode>;
 
-interface Seed extends Omit<Code, "code" | "seconds_remaining"> {
+interface Seed extends Omit<OtpCode, "code" | "seconds_remaining"> {
   secret: Secret;
   steam: boolean;
   counterBased: boolean;
@@ -24,6 +24,14 @@ interface Seed extends Omit<Code, "code" | "seconds_remaining"> {
 
 const STEAM_ALPHABET = "23456789BCDFGHJKMNPQRTVWXY";
 const STEAM_LENGTH = 5;
+const ALGORITHMS = ["SHA1", "SHA256", "SHA512"];
+
+const OTPAUTH_URI = /^otpauth:\/\/(?<type>totp|hotp|steam)(?:\/(?<label>[^?]*))?\?(?<query>.*)$/i;
+const SECRET_IN_URI = /(?:[?&;]secret=|^steam:\/\/)([^&]*)/i;
+const BASE32 = /^[A-Z2-7]{2,}$/;
+const POSITIVE_INTEGER = /^[1-9]\d{0,8}$/;
+const FOUR_TO_TEN = /^([4-9]|10)$/;
+const HTML_ESCAPED_AMPERSAND = /&(amp;|#0*38;)+/gi;
 
 function badSeed(problem: string): PassError {
   const fix = "Save the site's otpauth://totp/ URI with otp_set.";
@@ -38,7 +46,7 @@ function compactSecret(written: string): string {
 
 /** The secret alone, from a seed written in any way. */
 export function secretOf(written: string): string {
-  return compactSecret(/(?:[?&;]secret=|^steam:\/\/)([^&]*)/i.exec(written)?.[1] ?? written);
+  return compactSecret(SECRET_IN_URI.exec(written)?.[1] ?? written);
 }
 
 /** The ways in which sites print a seed's secret: whole or in groups, in either case. */
@@ -49,24 +57,32 @@ export function spellingsOfSeed(written: string): string[] {
   return [...spellings, ...spellings.map((spelling) => spelling.toLowerCase())];
 }
 
+/** A label is `issuer:account`, or the account alone. */
+function parseLabel(label: string): { issuer: string; account: string } {
+  const colon = label.indexOf(":");
+  if (colon < 0) return { issuer: "", account: label.trim() };
+  return { issuer: label.slice(0, colon).trim(), account: label.slice(colon + 1).trim() };
+}
+
 function parseSeed(uri: string): Seed {
-  const [, type, label = "", query] = /^otpauth:\/\/([th]otp|steam)(?:\/([^?]*))?\?(.*)$/i.exec(uri) ?? [];
+  const { type, label = "", query } = OTPAUTH_URI.exec(uri)?.groups ?? {};
   if (!type) throw badSeed("is not an otpauth://totp/ URI with parameters");
   const parameters = new Map([...new URLSearchParams(query)].map(([key, value]) => [key.toLowerCase(), value]));
   const get = (key: string, fallback = ""): string => parameters.get(key)?.trim() || fallback;
 
   const secret = compactSecret(get("secret"));
-  if (!/^[A-Z2-7]{2,}$/.test(secret)) throw badSeed("has no secret in base32");
+  if (!BASE32.test(secret)) throw badSeed("has no secret in base32");
   const algorithm = get("algorithm", "SHA1").toUpperCase().replace("-", "");
-  if (!/^SHA(1|256|512)$/.test(algorithm)) throw badSeed("names an algorithm other than SHA1, SHA256 or SHA512");
+  if (!ALGORITHMS.includes(algorithm)) throw badSeed("names an algorithm other than SHA1, SHA256 or SHA512");
   const period = get("period", "30");
-  if (!/^[1-9]\d{0,8}$/.test(period)) throw badSeed("has a period that is not a positive number of seconds");
-  const [, labelIssuer = "", account = ""] = /^(?:([^:]*):)?(.*)$/s.exec(percentDecode(label))!;
+  if (!POSITIVE_INTEGER.test(period)) throw badSeed("has a period that is not a positive number of seconds");
+  const named = parseLabel(percentDecode(label));
+  const issuer = get("issuer", named.issuer);
   // Each app has its own way to mark Steam.
-  const marks = [type, get("encoder"), get("representation"), get("issuer", labelIssuer.trim())];
-  const steam = marks.some((mark) => /^steam$/i.test(mark)) || /^s$/i.test(get("digits"));
+  const marks = [type, get("encoder"), get("representation"), issuer];
+  const steam = marks.some((mark) => mark.toLowerCase() === "steam") || get("digits").toLowerCase() === "s";
   const digits = steam ? String(STEAM_LENGTH) : get("digits", "6");
-  if (!/^([4-9]|10)$/.test(digits)) throw badSeed("asks for a number of digits outside 4 to 10");
+  if (!FOUR_TO_TEN.test(digits)) throw badSeed("asks for a number of digits outside 4 to 10");
 
   return {
     secret: Secret.fromBase32(secret),
@@ -75,8 +91,8 @@ function parseSeed(uri: string): Seed {
     period: Number(period),
     steam,
     counterBased: type.toLowerCase() === "hotp",
-    issuer: get("issuer", labelIssuer.trim()) || null,
-    account: account.trim() || null,
+    issuer: issuer || null,
+    account: named.account || null,
   };
 }
 
@@ -93,13 +109,15 @@ function asUri(
   label: string,
   parameter: (key: string) => string | undefined = () => undefined,
 ): string {
+  // Read as a field with the key `otpauth`, a URI starts at its slashes.
+  const uri = written.startsWith("//") ? `otpauth:${written}` : written;
   // A URI that was copied from a page's source still has HTML's escapes.
-  if (/^(otpauth:|\/\/)/i.test(written))
-    return written.replace(/^\/\//, "otpauth://").replace(/&(amp;|#0*38;)+/gi, "&");
+  if (/^otpauth:/i.test(uri)) return uri.replace(HTML_ESCAPED_AMPERSAND, "&");
   if (!looksLikeSeed(written)) throw badSeed("is neither a URI nor 16 or more characters of base32");
   const query = new URLSearchParams({ secret: secretOf(written) });
   for (const key of ["algorithm", "digits", "period", "counter", "representation"]) {
-    if (parameter(key)) query.set(key, parameter(key)!);
+    const value = parameter(key);
+    if (value) query.set(key, value);
   }
   const type = parameter("type")?.toLowerCase();
   if (type === "steam" || /^steam:/i.test(written)) query.set("encoder", "steam");
@@ -133,13 +151,12 @@ function steamCode(value: number): string {
   return digits.map((digit) => STEAM_ALPHABET[digit]).join("");
 }
 
-export function otpCode(body: Body, now = Date.now()): Code {
+export function otpCode(body: Body, now = Date.now()): OtpCode {
   const { secret, algorithm, digits, period, steam, issuer, account } = parseTimeBased(writtenUri(body, ""));
   const seconds = Math.floor(now / 1000);
-  // Ten digits hold the whole 31-bit value, which Steam spells in its own alphabet.
   const counter = Math.floor(seconds / period);
+  // Ten digits hold the whole 31-bit value, which Steam spells in its own alphabet.
   const value = HOTP.generate({ secret, algorithm, digits: steam ? 10 : digits, counter });
   const code = steam ? steamCode(Number(value)) : value;
   return { code, seconds_remaining: period - (seconds % period), period, digits, algorithm, issuer, account };
 }
-export type OtpCode = z.infer<typeof OtpCode>;

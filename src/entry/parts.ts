@@ -9,5 +9,6 @@ export type Part = "password" | "otp" | "body" | { field: string };
 export function valueOfPart(body: Body, part: Part): string {
   if (part === "password") return password(body);
   if (part === "body") return wholeText(body);
-  return part === "otp" ? otpCode(body).code : (namedValues(body, part.field)[0] ?? "");
+  if (part === "otp") return otpCode(body).code;
+  return namedValues(body, part.field)[0] ?? "";
 }

@@ -1,5 +1,5 @@
 // The syntax of HTML's `passwordrules` attribute.
-import { invalid } from "../system/errors.ts";
+import { invalid, type PassError } from "../system/errors.ts";
 
 export interface PasswordRules {
   minLength: number;
@@ -8,7 +8,7 @@ export interface PasswordRules {
   maxRun: number;
   /** A password has a character of each. */
   required: string[][];
-  /** Each text's own characters. A password has only those that all of them allow. */
+  /** One set for each text of rules. A password has only characters that are in all of them. */
   allowed: string[][];
 }
 
@@ -25,42 +25,73 @@ const NAMED = new Map(
 );
 /** A `]` belongs to a class if it is the last character in it. */
 const CLASS = String.raw`\[[^\]]*\]\]?`;
-const RULE = new RegExp(String.raw`\s*([a-z-]+)\s*:((?:${CLASS}|[^;[])*)(?:;[\s;]*|$)`, "giy");
+/** One class in a list: a name such as `upper`, or characters in brackets. */
+const LIST_ITEM = new RegExp(String.raw`${CLASS}|[^\s,[]+`, "g");
+/** `key: value`, up to a semicolon outside brackets. */
+const RULE = new RegExp(String.raw`\s*(?<key>[a-z-]+)\s*:(?<value>(?:${CLASS}|[^;[])*)(?:;[\s;]*|$)`, "giy");
 
-function malformed(): never {
-  throw invalid(
+function malformed(): PassError {
+  return invalid(
     "`rules` is malformed.",
     "Write it as in `maxlength: 16; required: digit; required: [!#$]; allowed: lower, upper`.",
   );
 }
 
-function charactersOf(list: string): string[] {
-  const classes = list.match(new RegExp(String.raw`${CLASS}|[^\s,[]+`, "g")) ?? malformed();
-  const tests = classes.map((each) => {
-    const named = each.startsWith("[") ? undefined : (NAMED.get(each.toLowerCase()) ?? malformed());
-    return (char: string): boolean => named?.test(char) ?? each.slice(1, -1).includes(char);
-  });
-  return PRINTABLE.filter((char) => tests.some((test) => test(char)));
+function membersOf(characterClass: string): string[] {
+  if (characterClass.startsWith("[")) return characterClass.slice(1, -1).split("");
+  const pattern = NAMED.get(characterClass.toLowerCase());
+  if (!pattern) throw malformed();
+  return PRINTABLE.filter((char) => pattern.test(char));
 }
 
-/** The rules that meet all of these texts. */
+/** The printable ASCII characters in a list of classes. */
+function charactersOf(list: string): string[] {
+  const classes = list.match(LIST_ITEM);
+  if (!classes) throw malformed();
+  const members = new Set(classes.flatMap(membersOf));
+  return PRINTABLE.filter((char) => members.has(char));
+}
+
+function numberOf(value: string): number {
+  if (!/^\d+$/.test(value.trim())) throw malformed();
+  return Number(value);
+}
+
+/** Tightens `rules` by those in one text. */
+function addRules(rules: PasswordRules, text: string): void {
+  const matches = [...text.matchAll(RULE)];
+  const parsedText = matches.map(([rule]) => rule).join("");
+  if (parsedText !== text) throw malformed();
+  const allowed: string[] = [];
+  for (const { groups } of matches) {
+    const { key, value = "" } = groups ?? {};
+    switch (key?.toLowerCase()) {
+      case "minlength":
+        rules.minLength = Math.max(rules.minLength, numberOf(value));
+        break;
+      case "maxlength":
+        rules.maxLength = Math.min(rules.maxLength, numberOf(value));
+        break;
+      case "max-consecutive":
+        rules.maxRun = Math.min(rules.maxRun, numberOf(value));
+        break;
+      case "required":
+        rules.required.push(charactersOf(value));
+        allowed.push(...charactersOf(value));
+        break;
+      case "allowed":
+        allowed.push(...charactersOf(value));
+        break;
+      default:
+        throw malformed();
+    }
+  }
+  if (allowed.length > 0) rules.allowed.push([...new Set(allowed)]);
+}
+
+/** The rules that meet all of these texts. Throws `invalid_argument` if one is malformed. */
 export function parseRules(...texts: string[]): PasswordRules {
   const rules: PasswordRules = { minLength: 1, maxLength: Infinity, maxRun: Infinity, required: [], allowed: [] };
-  for (const text of texts.map((each) => each.trim())) {
-    const found = [...text.matchAll(RULE)];
-    const allowed = new Set<string>();
-    if (found.map(([rule]) => rule).join("") !== text) malformed();
-    for (const [, written, value = ""] of found) {
-      const key = written!.toLowerCase();
-      const number = (): number => (/^\s*\d+\s*$/.test(value) ? Number(value) : malformed());
-      if (key === "minlength") rules.minLength = Math.max(rules.minLength, number());
-      else if (key === "maxlength") rules.maxLength = Math.min(rules.maxLength, number());
-      else if (key === "max-consecutive") rules.maxRun = Math.min(rules.maxRun, number());
-      else if (key !== "required" && key !== "allowed") malformed();
-      else for (const char of charactersOf(value)) allowed.add(char);
-      if (key === "required") rules.required.push(charactersOf(value));
-    }
-    if (allowed.size > 0) rules.allowed.push([...allowed]);
-  }
+  for (const text of texts) addRules(rules, text.trim());
   return rules;
 }
