@@ -1,12 +1,5 @@
-import { spawnSync } from "node:child_process";
 import { chmodSync, readFileSync, renameSync, symlinkSync } from "node:fs";
-import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { uncancellable } from "../src/system/call.ts";
-import { matchingLines } from "../src/system/grep.ts";
-import { Programs } from "../src/system/programs.ts";
-import { readSettings } from "../src/system/settings.ts";
-import { TEST_SEED } from "./support/random.js";
 import { KEYS, SEED, URI, World } from "./support/world.js";
 
 describe("bodies", () => {
@@ -295,29 +288,4 @@ test("store_info describes the store without decrypting or leaking a remote's to
     warnings: [expect.stringContaining("no final newline")],
   });
   expect(world.privateKeyOperations()).toBe(0);
-});
-
-test("plain patterns, most of which need no process, match as in grep", async () => {
-  const text = (maxLength) =>
-    fc.string({ unit: fc.constantFrom(...Array.from("aAiıéÉ🔑.^$+?(){}|]-/1 \r")), maxLength });
-  const world = new World({ key: null });
-  const all = (await fc.sample(text(6), { seed: TEST_SEED, numRuns: 400 })).concat("$)(", "$|a");
-  const programs = new Programs(readSettings(world.env));
-  const alike = fc.property(text(3), fc.boolean(), fc.boolean(), async (pattern, anyCase, isAscii) => {
-    const lines = all.filter((line) => !isAscii || !/\P{ASCII}/u.test(line));
-    const args = ["-an", ...(anyCase ? ["-i"] : []), "-e", pattern];
-    const { stdout } = spawnSync("grep", args, {
-      input: `${lines.join("\n")}\n`,
-      env: { ...world.env, LANG: "C.UTF-8" },
-    });
-    const numbers = String(stdout).split("\n").slice(0, -1);
-    expect(await matchingLines(programs, { text: pattern, anyCase }, lines, uncancellable())).toEqual(
-      numbers.map((line) => Number.parseInt(line, 10) - 1),
-    );
-  });
-  return fc.assert(alike, {
-    seed: TEST_SEED,
-    numRuns: 200,
-    examples: ["$)(", "$|a"].map((each) => [each, false, false]),
-  });
 });

@@ -15,11 +15,15 @@ export type Answer = "deny" | "once" | "ten minutes";
 
 /** Each program's arguments, with the text escaped so that it shows as written, and with Deny as the default. */
 interface DialogProgram {
+  name: string;
   hidden(title: string, text: string): string[];
   question(title: string, text: string, offersMore: boolean): string[];
 }
 
-const [DENY, ONCE, TEN_MINUTES] = ["Deny", "Allow once", "Allow for 10 minutes"];
+const DENY = "Deny";
+const ONCE = "Allow once";
+const TEN_MINUTES = "Allow for 10 minutes";
+const DISPLAY_FAILURE = /(open|connect to) display|no user interaction/i;
 
 function appleScript(result: string, options: string): string {
   const dialog = `display dialog (item 2 of argv) with title (item 1 of argv) ${options}`;
@@ -27,18 +31,25 @@ function appleScript(result: string, options: string): string {
 }
 
 const OSASCRIPT: DialogProgram = {
-  hidden: (...texts) => ["-e", appleScript("text", 'default answer "" with hidden answer'), ...texts],
+  name: "osascript",
+  hidden: (title, text) => ["-e", appleScript("text", 'default answer "" with hidden answer'), title, text],
   question(title, text, offersMore) {
-    const buttons = [...(offersMore ? [TEN_MINUTES] : []), ONCE, DENY].map((label) => `"${label}"`).join(", ");
+    const labels = offersMore ? [TEN_MINUTES, ONCE, DENY] : [ONCE, DENY];
+    const buttons = labels.map((label) => `"${label}"`).join(", ");
     return ["-e", appleScript("button", `buttons {${buttons}} default button "${DENY}"`), title, text];
   },
 };
 
 const ZENITY: DialogProgram = {
-  hidden: (title, text) => ["--entry", "--hide-text", `--title=${title}`, `--text=${text.replace(/[\\_]/g, "$&$&")}`],
+  name: "zenity",
+  hidden(title, text) {
+    // Here zenity reads backslashes as escapes and underscores as mnemonics, unless they are doubled.
+    const escaped = text.replaceAll("\\", "\\\\").replaceAll("_", "__");
+    return ["--entry", "--hide-text", `--title=${title}`, `--text=${escaped}`];
+  },
   question(title, text, offersMore) {
-    const more = offersMore ? [`--extra-button=${TEN_MINUTES}`] : [];
-    const buttons = ["--default-cancel", `--ok-label=${ONCE}`, `--cancel-label=${DENY}`, ...more];
+    const buttons = ["--default-cancel", `--ok-label=${ONCE}`, `--cancel-label=${DENY}`];
+    if (offersMore) buttons.push(`--extra-button=${TEN_MINUTES}`);
     return ["--question", "--no-markup", "--no-wrap", ...buttons, `--title=${title}`, `--text=${text}`];
   },
 };
@@ -50,46 +61,53 @@ function asHtml(text: string): string {
 }
 
 const KDIALOG: DialogProgram = {
+  name: "kdialog",
   hidden: (title, text) => ["--title", title, "--password", asHtml(text)],
   // A list, since its buttons default to yes. Typing jumps to an item by its first letter, so these start with none.
   question(title, text, offersMore) {
-    const approvals = [ONCE, ...(offersMore ? [TEN_MINUTES] : [])].flatMap((label) => [label, `✓ ${label}`, "off"]);
+    const labels = offersMore ? [ONCE, TEN_MINUTES] : [ONCE];
+    const approvals = labels.flatMap((label) => [label, `✓ ${label}`, "off"]);
     return ["--title", title, "--radiolist", asHtml(text), DENY, `✗ ${DENY}`, "on", ...approvals];
   },
 };
 
-const DIALOGS = { ...(process.platform === "darwin" && { osascript: OSASCRIPT }), zenity: ZENITY, kdialog: KDIALOG };
+/** In order of preference. */
+const DIALOGS = process.platform === "darwin" ? [OSASCRIPT, ZENITY, KDIALOG] : [ZENITY, KDIALOG];
 
-/** A name as indented lines, which cannot pass for the words around it. */
+/** A name as indented lines of up to 60 characters, which cannot pass for the words around it. */
 export function nameLines(name: string): string[] {
-  return quote(name)
-    .match(/.{1,60}/gu)!
-    .map((line) => `      ${line}`);
+  const pieces = quote(name).matchAll(/.{1,60}/gu);
+  return Array.from(pieces, ([piece]) => `      ${piece}`);
+}
+
+function installedDialog(programs: Programs): DialogProgram | undefined {
+  return DIALOGS.find(({ name }) => programs.find(name));
 }
 
 /** The program that would show a dialog, if there is a desktop and one is installed. */
 export function dialogProgram(programs: Programs): string | undefined {
-  return programs.hasDesktop ? Object.keys(DIALOGS).find((name) => programs.find(name)) : undefined;
+  return programs.hasDesktop ? installedDialog(programs)?.name : undefined;
 }
 
-/** Throws `no_display` or `no_dialog`, with `otherwise` as the fix, if nothing could be shown. */
+/** Throws `no_display` or `no_dialog` if nothing could be shown. Their fix also offers `alternative`, if there is one. */
 async function show(
   programs: Programs,
-  args: (dialog: DialogProgram) => string[],
-  otherwise: string,
+  argsFor: (dialog: DialogProgram) => string[],
   call: Call,
+  alternative?: string,
 ): Promise<Outcome> {
-  const noDisplay = new PassError("no_display", "There is no desktop.", `Give the server DISPLAY, ${otherwise}`);
+  const fix = (action: string): string => (alternative ? `${action}, or ${alternative}.` : `${action}.`);
+  const noDisplay = new PassError("no_display", "There is no desktop.", fix("Give the server DISPLAY"));
   if (!programs.hasDesktop) throw noDisplay;
-  const program = dialogProgram(programs) as keyof typeof DIALOGS | undefined;
-  if (!program)
-    throw new PassError("no_dialog", "There is no dialog program.", `Install zenity or kdialog, ${otherwise}`);
-  const job = { program, args: args(DIALOGS[program]!), env: programs.environment(DESKTOP_VARIABLES) };
-  const outcome = await programs.run({ ...job, seconds: PERSON_SECONDS, maxOutput: MIB }, call);
-  // These exit as a cancelled dialog does.
-  if (outcome.status !== 0 && /(open|connect to) display|no user interaction/i.test(outcome.stderr)) throw noDisplay;
+  const dialog = installedDialog(programs);
+  if (!dialog) throw new PassError("no_dialog", "There is no dialog program.", fix("Install zenity or kdialog"));
+  const env = programs.environment(DESKTOP_VARIABLES);
+  const job = { program: dialog.name, args: argsFor(dialog), env, seconds: PERSON_SECONDS, maxOutput: MIB };
+  const outcome = await programs.run(job, call);
+  // A program that finds no display exits as a cancelled dialog does, with 1.
+  if (outcome.status !== 0 && DISPLAY_FAILURE.test(outcome.stderr)) throw noDisplay;
   if (outcome.status === 0 || outcome.status === 1) return outcome;
-  throw new PassError("no_dialog", `${program} failed.`, `Check that it runs, ${otherwise}`);
+  throw new PassError("no_dialog", `${dialog.name} failed.`, fix("Check that it runs"));
 }
 
 /** Asks the person for one hidden line. Undefined if they cancel. `inTerminal` is the command for the same job. */
@@ -98,13 +116,9 @@ export async function askHidden(
   prompt: Prompt & { inTerminal: string },
   call: Call,
 ): Promise<string | undefined> {
-  const otherwise = `or ask the user to run \`${prompt.inTerminal}\` in a terminal.`;
-  const { status, stdout } = await show(
-    programs,
-    (it) => it.hidden(prompt.title, prompt.lines.join("\n")),
-    otherwise,
-    call,
-  );
+  const alternative = `ask the user to run \`${prompt.inTerminal}\` in a terminal`;
+  const argsFor = (dialog: DialogProgram): string[] => dialog.hidden(prompt.title, prompt.lines.join("\n"));
+  const { status, stdout } = await show(programs, argsFor, call, alternative);
   return status === 0 ? stdout.toString().replace(/\r?\n$/, "") : undefined;
 }
 
@@ -115,10 +129,12 @@ export async function askToApprove(
   offersMore: boolean,
   call: Call,
 ): Promise<Answer> {
-  const args = (it: DialogProgram): string[] => it.question(prompt.title, prompt.lines.join("\n"), offersMore);
-  const { status, stdout } = await show(programs, args, "", call);
+  const text = prompt.lines.join("\n");
+  const { status, stdout } = await show(programs, (dialog) => dialog.question(prompt.title, text, offersMore), call);
   const chosen = stdout.toString().trim();
+  // zenity exits with 1 for its extra button, and prints nothing for its OK button.
   if (chosen === TEN_MINUTES && offersMore) return "ten minutes";
-  // zenity prints nothing for its OK button.
-  return status === 0 && (chosen === ONCE || dialogProgram(programs) === "zenity") ? "once" : "deny";
+  if (status !== 0) return "deny";
+  if (chosen === ONCE || dialogProgram(programs) === ZENITY.name) return "once";
+  return "deny";
 }

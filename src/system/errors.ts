@@ -50,7 +50,7 @@ export type Fix = string | { forModel: string; forPerson: string };
 
 /** A fix that only the user can carry out. `action` starts with a verb in lower case. */
 export function userMust(action: string): Fix {
-  return { forModel: `Ask the user to ${action}`, forPerson: action[0]!.toUpperCase() + action.slice(1) };
+  return { forModel: `Ask the user to ${action}`, forPerson: action.charAt(0).toUpperCase() + action.slice(1) };
 }
 
 /** A failure that is safe to show: neither its cause nor its fix holds a secret. `message` is both, for a model. */
@@ -89,10 +89,12 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is PassErr
   return error instanceof PassError && codes.includes(error.code);
 }
 
+const ERRNO_NAME = /^[A-Z][A-Z\d_]+$/;
+
 /** The system's name for a failure, such as ENOENT. */
 export function errno(error: unknown): string | undefined {
-  const code = error instanceof Error && "code" in error ? error.code : undefined;
-  return typeof code === "string" && /^[A-Z][A-Z\d_]+$/.test(code) ? code : undefined;
+  if (!(error instanceof Error) || !("code" in error)) return undefined;
+  return typeof error.code === "string" && ERRNO_NAME.test(error.code) ? error.code : undefined;
 }
 
 /** Foreign messages can hold paths and values, so only their errno is kept. */

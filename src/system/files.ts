@@ -33,9 +33,12 @@ export function namesIn(folder: string): string[] {
 
 /** A relative path, then each folder above it, up to the root, which is "". */
 export function upFrom(path: string): string[] {
-  return path === "" ? [""] : [path, ...upFrom(path.slice(0, Math.max(0, path.lastIndexOf("/"))))];
+  if (path === "") return [""];
+  const parent = path.slice(0, Math.max(0, path.lastIndexOf("/")));
+  return [path, ...upFrom(parent)];
 }
 
+/** Returns whether the folder is now gone. */
 export function removeIfEmpty(folder: string): boolean {
   try {
     fs.rmdirSync(folder);

@@ -1,9 +1,13 @@
 import { runInNewContext } from "node:vm";
 
+const POSIX_CLASS = /\[:\w+:\]/;
+const UNICODE_PROPERTY = /\\p\{/i;
+
 /** A pattern, made to match only a whole value. Throws if it is malformed. */
 export function wholeMatch(pattern: string): RegExp {
-  if (/\[:\w+:\]/.test(pattern)) throw new SyntaxError("POSIX class");
-  const alone = new RegExp(pattern, /\\p\{/i.test(pattern) ? "u" : "");
+  if (POSIX_CLASS.test(pattern)) throw new SyntaxError("POSIX class");
+  // Compiled alone first, so that an unbalanced `)` cannot break out of the group.
+  const alone = new RegExp(pattern, UNICODE_PROPERTY.test(pattern) ? "u" : "");
   return new RegExp(`^(?:${alone.source})$`, alone.flags);
 }
 

@@ -1,7 +1,8 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
+import { addAbortListener, type EventEmitter } from "node:events";
 import { closeSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
-import type { Readable, Writable } from "node:stream";
+import { Readable, Writable } from "node:stream";
 import type { Call } from "./call.ts";
 import { type ErrorCode, errno, PassError } from "./errors.ts";
 import type { Environment } from "./settings.ts";
@@ -35,6 +36,11 @@ export interface Job {
   missing?: ErrorCode;
 }
 
+type TimedJob = Job & { seconds: number };
+
+/** The streams that count as a child's stdout, and those that count as its stderr. */
+type Outputs = Record<"stdout" | "stderr", Readable[]>;
+
 export interface Outcome {
   /** Null if a signal ended the child. */
   status: number | null;
@@ -66,18 +72,22 @@ export function start(
 export function isRunning(pid: number): boolean {
   try {
     process.kill(pid, 0);
-    return process.platform !== "linux" || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
+    if (process.platform !== "linux") return true;
+    const isZombie = readFileSync(`/proc/${pid}/stat`, "latin1").includes(") Z ");
+    return !isZombie;
   } catch (error) {
     return errno(error) === "EPERM";
   }
 }
 
 export function cannotStart(program: string, error: unknown, missing: ErrorCode = "pass_error"): PassError {
-  return errno(error) === "ENOENT"
-    ? new PassError(missing, `${quote(program)} was not found.`, "Install it, or add its folder to PATH.")
-    : new PassError("pass_error", `${quote(program)} cannot start (${errno(error)}).`, "Check that it can run.");
+  if (errno(error) === "ENOENT") {
+    return new PassError(missing, `${quote(program)} was not found.`, "Install it, or add its folder to PATH.");
+  }
+  return new PassError("pass_error", `${quote(program)} cannot start (${errno(error)}).`, "Check that it can run.");
 }
 
+/** Signals a child's whole process group. Returns false if none of it is left. */
 export function signalGroup(child: ChildProcess, signal: NodeJS.Signals | 0): boolean {
   try {
     return child.pid !== undefined && process.kill(-child.pid, signal);
@@ -91,76 +101,100 @@ function inputFor(data: Buffer | string | undefined, byPath = false): "ignore" |
   return byPath && SOCKETS_HAVE_NO_PATH ? memoryFile(data) : "pipe";
 }
 
-/** Runs a child in a process group of its own, with no terminal. A deadline or a cancellation ends the whole group. */
-export function runJob(job: Job, pipes: Pipe[] | undefined, call: Call): Promise<Outcome> {
-  const outputs = pipes?.map(({ descriptor }) => descriptor) ?? (["pipe", "pipe"] as const);
-  const inputs = [
-    job.inputFile ?? inputFor(job.input, job.byPath),
-    inputFor(job.sideInput?.data, job.sideInput?.byPath),
-  ];
-  const stdio = [inputs[0], ...outputs, inputs[1], ...(job.hasOwnOutputs ? (["pipe", "pipe"] as const) : [])];
-  const child = start(job.program, job.args, { env: job.env, cwd: job.cwd ?? "/", detached: true, stdio }, stdio);
-  if (child.pid) job.onStart?.(child.pid);
+function writeInput(stream: unknown, data: Buffer | string | undefined): void {
+  if (!(stream instanceof Writable)) return;
   // A child may exit without reading; its status tells the rest.
-  child.stdin?.on("error", () => {}).end(job.input);
-  (child.stdio?.[3] as Writable | undefined)?.on("error", () => {}).end(job.sideInput?.data);
-  const own = (child.stdio?.slice(4) ?? []) as Readable[];
-  return supervise(child, [...(pipes?.map(({ reader }) => reader) ?? [child.stdout, child.stderr]), ...own], job, call);
+  stream.on("error", () => {});
+  stream.end(data);
 }
 
-function supervise(child: ChildProcess, outputs: (Readable | null)[], job: Job, { signal }: Call): Promise<Outcome> {
-  return new Promise((resolve, reject) => {
-    const { program, seconds, maxOutput = 64 * MIB } = job;
-    const chunks = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
-    let size = 0;
-    let failure: unknown;
-    let kill: NodeJS.Timeout | undefined;
-    let drain: NodeJS.Timeout | undefined;
+/**
+ * Runs a child in a process group of its own, with no terminal. A deadline or a cancellation ends the whole group.
+ * `pipes` are for its stdout and stderr, in place of Node's own.
+ */
+export function runJob(job: TimedJob, pipes: Pipe[] | undefined, call: Call): Promise<Outcome> {
+  const [stdoutPipe, stderrPipe] = pipes ?? [];
+  const stdio: ("ignore" | "pipe" | number)[] = [
+    job.inputFile ?? inputFor(job.input, job.byPath),
+    stdoutPipe?.descriptor ?? "pipe",
+    stderrPipe?.descriptor ?? "pipe",
+    inputFor(job.sideInput?.data, job.sideInput?.byPath),
+  ];
+  if (job.hasOwnOutputs) stdio.push("pipe", "pipe");
+  const child = start(job.program, job.args, { env: job.env, cwd: job.cwd ?? "/", detached: true, stdio }, stdio);
+  if (child.pid) job.onStart?.(child.pid);
 
-    const stop = (reason?: unknown): void => {
-      if (kill) return;
-      failure = reason;
-      job.onStop?.(Buffer.concat(chunks.stderr).toString());
-      signalGroup(child, "SIGTERM");
-      kill = setTimeout(() => signalGroup(child, "SIGKILL"), TERM_GRACE_MS);
-    };
-    const abort = (): void => stop(signal.reason);
-    const deadline = setTimeout(() => {
-      const fix = "Try again, or raise its time limit.";
-      stop(new PassError("timeout", `${basename(program)} was stopped after ${seconds} s.`, fix));
-    }, seconds! * 1000);
-    signal.addEventListener("abort", abort);
-    if (signal.aborted) abort();
+  // A child that could not start for lack of descriptors has no streams.
+  const streams: unknown[] = child.stdio ?? [];
+  const [stdin, stdout, stderr, sideInput, ownStdout, ownStderr] = streams;
+  writeInput(stdin, job.input);
+  writeInput(sideInput, job.sideInput?.data);
+  const outputs = {
+    stdout: [stdoutPipe?.reader ?? stdout, ownStdout].filter((stream) => stream instanceof Readable),
+    stderr: [stderrPipe?.reader ?? stderr, ownStderr].filter((stream) => stream instanceof Readable),
+  };
+  return supervise(child, outputs, job, call);
+}
 
-    child.on("error", (error) => {
-      failure = cannotStart(program, error, job.missing);
-    });
-    child.on("exit", () => {
-      clearTimeout(deadline);
-      const closePipes = (): void => [...child.stdio, ...outputs].forEach((pipe) => pipe?.destroy());
-      drain = setTimeout(() => setImmediate(closePipes), DRAIN_MS);
-    });
-    for (const [index, output] of outputs.entries()) {
-      const stream = index % 2 === 0 ? "stdout" : "stderr";
-      output?.on("error", () => {});
-      output?.on("data", (chunk: Buffer) => {
-        size += chunk.length;
-        if (size > maxOutput) stop();
-        else if (job.onOutput) job.onOutput(stream, chunk);
-        else chunks[stream].push(chunk);
-      });
-    }
-    const closings = [child, ...outputs].flatMap((each) =>
-      each ? new Promise((closed) => each.on("close", closed)) : [],
-    );
-    void Promise.all(closings).then(() => {
-      clearTimeout(deadline);
-      clearTimeout(drain);
-      if (kill && !signalGroup(child, 0)) clearTimeout(kill);
-      signal.removeEventListener("abort", abort);
-      if (failure) return reject(failure);
-      const stderr = Buffer.concat(chunks.stderr).toString();
-      resolve({ status: child.exitCode, stdout: Buffer.concat(chunks.stdout), stderr, overflowed: size > maxOutput });
-    });
+/** Unlike `events.once`, this does not reject on an error. */
+function closed(emitter: EventEmitter): Promise<void> {
+  return new Promise((resolve) => emitter.on("close", resolve));
+}
+
+/** Collects a child's output until it has ended and all its streams have closed. */
+async function supervise(child: ChildProcess, outputs: Outputs, job: TimedJob, { signal }: Call): Promise<Outcome> {
+  const { program, seconds, maxOutput = 64 * MIB } = job;
+  const readers = [...outputs.stdout, ...outputs.stderr];
+  const chunks: Record<keyof Outputs, Buffer[]> = { stdout: [], stderr: [] };
+  let size = 0;
+  let failure: unknown;
+  let killTimer: NodeJS.Timeout | undefined;
+  let drainTimer: NodeJS.Timeout | undefined;
+
+  const stop = (reason?: unknown): void => {
+    if (killTimer) return;
+    failure = reason;
+    job.onStop?.(Buffer.concat(chunks.stderr).toString());
+    signalGroup(child, "SIGTERM");
+    killTimer = setTimeout(() => signalGroup(child, "SIGKILL"), TERM_GRACE_MS);
+  };
+  const collect = (stream: keyof Outputs, chunk: Buffer): void => {
+    size += chunk.length;
+    if (size > maxOutput) stop();
+    else if (job.onOutput) job.onOutput(stream, chunk);
+    else chunks[stream].push(chunk);
+  };
+  const closePipes = (): void => {
+    for (const pipe of [...child.stdio, ...readers]) pipe?.destroy();
+  };
+
+  using _cancellation = addAbortListener(signal, () => stop(signal.reason));
+  const deadline = setTimeout(() => {
+    const fix = "Try again, or raise its time limit.";
+    stop(new PassError("timeout", `${basename(program)} was stopped after ${seconds} s.`, fix));
+  }, seconds * 1000);
+  child.on("error", (error) => {
+    failure = cannotStart(program, error, job.missing);
   });
+  child.on("exit", () => {
+    clearTimeout(deadline);
+    // setImmediate lets output that is already waiting be read first.
+    drainTimer = setTimeout(() => setImmediate(closePipes), DRAIN_MS);
+  });
+  for (const reader of readers) reader.on("error", () => {});
+  for (const reader of outputs.stdout) reader.on("data", (chunk: Buffer) => collect("stdout", chunk));
+  for (const reader of outputs.stderr) reader.on("data", (chunk: Buffer) => collect("stderr", chunk));
+
+  await Promise.all([child, ...readers].map(closed));
+  clearTimeout(deadline);
+  clearTimeout(drainTimer);
+  // If others of its group outlived TERM, they still get their KILL.
+  if (killTimer && !signalGroup(child, 0)) clearTimeout(killTimer);
+  if (failure) throw failure;
+  return {
+    status: child.exitCode,
+    stdout: Buffer.concat(chunks.stdout),
+    stderr: Buffer.concat(chunks.stderr).toString(),
+    overflowed: size > maxOutput,
+  };
 }

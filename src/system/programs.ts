@@ -45,7 +45,8 @@ export class Programs {
     this.hasDesktop = Boolean(DISPLAY || WAYLAND_DISPLAY) || process.platform === "darwin";
     this.timeoutSeconds = settings.timeoutSeconds;
     // A relative folder would run programs out of the store, which is git's working folder.
-    this.folders = [...new Set([...(PATH || "/usr/bin:/bin").split(":").filter(isAbsolute), ...USUAL_PLACES])];
+    const onPath = (PATH || "/usr/bin:/bin").split(":").filter(isAbsolute);
+    this.folders = [...new Set([...onPath, ...USUAL_PLACES])];
   }
 
   find(name: string): string | undefined {
@@ -64,7 +65,10 @@ export class Programs {
     };
   }
 
-  /** Throws if the program cannot start, runs out of time or is cancelled. Any exit status is an outcome. Waiting for a turn takes none of its time. */
+  /**
+   * Throws if the program cannot start, runs out of time or is cancelled. Any exit status is an outcome. The time limit
+   * starts when the program does, not while it waits for its turn.
+   */
   run(job: Job, call: Call): Promise<Outcome> {
     return inQueue(this.children, call, () => this.runNow(job, call));
   }
@@ -79,6 +83,7 @@ export class Programs {
 
   private async runNow(job: Job, call: Call): Promise<Outcome> {
     const { env = this.environment(), seconds = this.timeoutSeconds } = job;
-    return runJob({ ...job, env, seconds }, job.byPath ? await this.outputPipes() : undefined, call);
+    const pipes = job.byPath ? await this.outputPipes() : undefined;
+    return runJob({ ...job, env, seconds }, pipes, call);
   }
 }

@@ -8,6 +8,7 @@ export const MAX_PASSWORD_LENGTH = 1024;
 export const NETWORK_SECONDS = 60;
 export const PERSON_SECONDS = 120;
 const KEY_CACHES = ["memory", "disk", "off"] as const;
+const FINGERPRINT = /^([\dA-F]{40}|[\dA-F]{64})$/;
 
 /** Node's timers overflow after 24 days and then fire at once. */
 export const MAX_SECONDS = 2_000_000;
@@ -52,6 +53,36 @@ function words(text = ""): string[] {
   return text.split(/\s+/).filter(Boolean);
 }
 
+function parseFlag(text: string): boolean | undefined {
+  if (["1", "true", "yes", "on"].includes(text.toLowerCase())) return true;
+  if (["0", "false", "no", "off"].includes(text.toLowerCase())) return false;
+  return undefined;
+}
+
+function parseSeconds(text: string): number | undefined {
+  const seconds = Number(text);
+  return Number.isFinite(seconds) && seconds > 0 ? Math.min(seconds, MAX_SECONDS) : undefined;
+}
+
+function parseKeyCache(text: string): Settings["keyCache"] | undefined {
+  return KEY_CACHES.find((mode) => mode === text.toLowerCase());
+}
+
+/** A mask may take nothing from the owner, so it has at most two octal digits after its zeros. */
+function parseUmask(text: string): number | undefined {
+  return /^0*[0-7]{1,2}$/.test(text) ? Number.parseInt(text, 8) : undefined;
+}
+
+function parseFingerprints(text: string): string[] | undefined {
+  const keys = words(text.toUpperCase());
+  return keys.every((key) => FINGERPRINT.test(key)) ? keys : undefined;
+}
+
+function parsePasswordLength(text: string): number | undefined {
+  const length = Number(text);
+  return /^\d+$/.test(text) && length >= 1 && length <= MAX_PASSWORD_LENGTH ? length : undefined;
+}
+
 /** Throws `store_misconfigured`, naming the variable, if one is malformed. */
 export function readSettings(env: Environment): Settings {
   // `parse` refuses a value by throwing or by returning undefined.
@@ -59,18 +90,15 @@ export function readSettings(env: Environment): Settings {
     try {
       const value = parse(env[variable] || fallback);
       if (value !== undefined) return value;
-    } catch {}
+    } catch {
+      // Reported below.
+    }
     throw misconfigured(`${variable} is malformed.`, `Set it to ${expected}, or unset it.`);
   };
   const flag = (variable: string, fallback = "off"): boolean =>
-    read(variable, fallback, "1, true, yes or on, or to 0, false, no or off", (text) => {
-      if (/^(1|true|yes|on)$/i.test(text)) return true;
-      return /^(0|false|no|off)$/i.test(text) ? false : undefined;
-    });
+    read(variable, fallback, "1, true, yes or on, or to 0, false, no or off", parseFlag);
   const seconds = (variable: string, fallback: string): number =>
-    read(variable, fallback, "a positive number of seconds", (text) =>
-      Number.isFinite(Number(text)) && Number(text) > 0 ? Math.min(Number(text), MAX_SECONDS) : undefined,
-    );
+    read(variable, fallback, "a positive number of seconds", parseSeconds);
   const globs = (variable: string, restricts: boolean): GlobList =>
     read(
       variable,
@@ -105,19 +133,20 @@ export function readSettings(env: Environment): Settings {
     searchSeconds: seconds("PASS_MCP_GREP_TIMEOUT_SECONDS", "120"),
     requireAgent: flag("PASS_MCP_REQUIRE_AGENT", "on"),
     allowUnsafe: flag("PASS_MCP_ALLOW_UNSAFE"),
-    keyCache: read("PASS_MCP_KEY_CACHE", "memory", "memory, disk or off", (text) =>
-      KEY_CACHES.find((mode) => mode === text.toLowerCase()),
-    ),
-    umask: read("PASSWORD_STORE_UMASK", "077", "an octal mask such as 077", (text) =>
-      /^0*[0-7]{1,2}$/.test(text) ? Number.parseInt(text, 8) : undefined,
-    ),
+    keyCache: read("PASS_MCP_KEY_CACHE", "memory", "memory, disk or off", parseKeyCache),
+    umask: read("PASSWORD_STORE_UMASK", "077", "an octal mask such as 077", parseUmask),
     recipientOverride: words(env.PASSWORD_STORE_KEY),
-    signingKeys: read("PASSWORD_STORE_SIGNING_KEY", "", "full fingerprints with spaces between them", (text) => {
-      const keys = words(text.toUpperCase());
-      return keys.every((key) => /^([\dA-F]{40}|[\dA-F]{64})$/.test(key)) ? keys : undefined;
-    }),
-    generatedLength: read("PASSWORD_STORE_GENERATED_LENGTH", "25", "a whole number from 1 to 1024", (text) =>
-      /^0*[1-9]\d*$/.test(text) && Number(text) <= MAX_PASSWORD_LENGTH ? Number(text) : undefined,
+    signingKeys: read(
+      "PASSWORD_STORE_SIGNING_KEY",
+      "",
+      "full fingerprints with spaces between them",
+      parseFingerprints,
+    ),
+    generatedLength: read(
+      "PASSWORD_STORE_GENERATED_LENGTH",
+      "25",
+      "a whole number from 1 to 1024",
+      parsePasswordLength,
     ),
     characters: characterSet("PASSWORD_STORE_CHARACTER_SET", "[:punct:][:alnum:]"),
     charactersNoSymbols: characterSet("PASSWORD_STORE_CHARACTER_SET_NO_SYMBOLS", "[:alnum:]"),

@@ -12,18 +12,24 @@ export function splitter(
 ): (chunk: Buffer) => void {
   let pieces: Buffer[] = [];
   let size = 0;
+
+  const add = (piece: Buffer): void => {
+    pieces.push(piece);
+    size += piece.length;
+    if (size <= maxBytes) return;
+    const all = Buffer.concat(pieces);
+    pieces = [Buffer.concat([all.subarray(0, EDGE_BYTES), all.subarray(-EDGE_BYTES)])];
+  };
+
   return (chunk) => {
-    for (let at = 0; at < chunk.length; ) {
-      const end = chunk.indexOf(separator.charCodeAt(0), at) + 1;
-      pieces.push(chunk.subarray(at, end || undefined));
-      size += pieces.at(-1)!.length;
-      if (size > maxBytes) {
-        const all = Buffer.concat(pieces);
-        pieces = [Buffer.concat([all.subarray(0, EDGE_BYTES), all.subarray(-EDGE_BYTES)])];
-      }
-      if (end === 0) return;
-      take(pieces.length === 1 ? pieces[0]! : Buffer.concat(pieces), size <= maxBytes);
-      [pieces, size, at] = [[], 0, end];
+    let rest = chunk;
+    for (let at = rest.indexOf(separator); at >= 0; at = rest.indexOf(separator)) {
+      add(rest.subarray(0, at + 1));
+      take(Buffer.concat(pieces), size <= maxBytes);
+      pieces = [];
+      size = 0;
+      rest = rest.subarray(at + 1);
     }
+    if (rest.length > 0) add(rest);
   };
 }
