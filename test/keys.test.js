@@ -182,7 +182,9 @@ describe("the cache", () => {
     const { store, policy, keyFiles } = await buildParts(world.env, "person");
     const call = uncancellable();
     for (const _ of [1, 2]) await store.open(policy.permitInspect("x"), store.files.entry("x"), call);
-    expect(inspect(keyFiles.cache.kept)).toMatch(/^(?!.*plain-4f9a).*copy:/s);
+    const { cache } = keyFiles;
+    expect(cache.copies.sealed.size).toBe(1);
+    expect(inspect([cache.keys, cache.copies], { depth: null })).not.toContain("plain-4f9a");
   });
 
   test("an edit that waits at a pinentry holds up no other write", async () => {

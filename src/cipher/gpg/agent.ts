@@ -1,19 +1,18 @@
-import { readFileSync, realpathSync } from "node:fs";
-import { connect } from "node:net";
+import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
 import pLimit from "p-limit";
 import { type Call, uncancellable } from "../../system/call.ts";
 import { hasCode, PassError, userMust } from "../../system/errors.ts";
-import { statOf } from "../../system/files.ts";
 import { once } from "../../system/once.ts";
 import { isExecutable } from "../../system/programs.ts";
-import { type Environment, expandPath } from "../../system/settings.ts";
+import { expandPath } from "../../system/settings.ts";
+import { isUnknownCommand, resolveSocket, sendCommands } from "./assuan.ts";
 import type { Gpg } from "./gpg.ts";
 import type { Key, Keyring } from "./keyring.ts";
 import { recipientKeyIds } from "./packets.ts";
 
-/** Like those on a card, `guarded` keys may ask at each use, or will not say: `Confirm` keys and forwarded agents. */
+/** A `guarded` key may ask at each use, or its state is unknown: one marked `Confirm`, or behind a forwarded agent. */
 export type KeyState = (typeof KEY_STATES)[number];
 
 /** From the easiest to open to the hardest. */
@@ -28,7 +27,12 @@ export interface Pinentry {
   usable: boolean;
 }
 
-const UNKNOWN_COMMAND = 275;
+const TERMINAL_PINENTRY = /curses|tty|emacs/;
+const GRAPHICAL_PINENTRY = /gnome|gtk|qt|kwallet|mac|touchid|fltk|efl|x11|rofi|menu|wayprompt/;
+/** In `gpgconf --list-components`, a line is `name:description:path`. */
+const PINENTRY_COMPONENT = /^pinentry:[^:]*:([^:\n]*)/m;
+/** The reply to KEYATTR if `Confirm` is not set, is off, or applies only to forwarded connections. */
+const CONFIRM_IS_OFF = /^(D (no|0|restricted)\s*\n)?OK/i;
 
 export function opensWithoutAsking(state: KeyState): boolean {
   return state === "unprotected" || state === "unlocked";
@@ -37,14 +41,23 @@ export function opensWithoutAsking(state: KeyState): boolean {
 function kindOf(pinentry: string): Pinentry["kind"] {
   if (!isExecutable(pinentry)) return "missing";
   const name = basename(realpathSync(pinentry));
-  if (/curses|tty|emacs/.test(name)) return "tty";
-  return /gnome|gtk|qt|kwallet|mac|touchid|fltk|efl|x11|rofi|menu|wayprompt/.test(name) ? "gui" : "unknown";
+  if (TERMINAL_PINENTRY.test(name)) return "tty";
+  return GRAPHICAL_PINENTRY.test(name) ? "gui" : "unknown";
 }
 
-/** On a disk that cannot hold a socket, a plain file says where it really is. */
-function redirected(socket: string, env: Environment): string {
-  const target = statOf(socket)?.isFile() && /^%Assuan%\nsocket=(.*)/.exec(readFileSync(socket, "utf8"))?.[1];
-  return target ? target.replace(/\$\{(\w+)\}/g, (_, name: string) => env[name] ?? "") : socket;
+function harderToOpen(first: KeyState, second: KeyState): KeyState {
+  return KEY_STATES.indexOf(first) > KEY_STATES.indexOf(second) ? first : second;
+}
+
+/** The reply is `S KEYINFO keygrip type serialno idstr cached protection ...`. */
+function parseKeyInfo(reply: string): Record<"isOnCard" | "isOnDisk" | "isCached" | "isUnprotected", boolean> {
+  const [_status, _keyword, _keygrip, type, _serial, _id, cached, protection] = reply.split(" ");
+  return {
+    isOnCard: type === "T",
+    isOnDisk: type === "D",
+    isCached: cached === "1",
+    isUnprotected: protection === "C",
+  };
 }
 
 /** What gpg-agent can do just now. */
@@ -63,10 +76,12 @@ export class Agent {
 
   /** Starts the agent if it is not running. Throws `agent_unavailable` if that fails. */
   async require(call: Call): Promise<void> {
-    if ((await this.ask(["NOP"], call)).length > 0) return;
+    const replies = await this.ask(["NOP"], call);
+    if (replies.length > 0) return;
     const autostart = this.gpg.option("gpg.conf", "no-autostart") === undefined ? [] : ["--no-autostart"];
     try {
-      if ((await this.gpg.tool("gpg-connect-agent", [...autostart, "NOP", "/bye"], call)).startsWith("OK")) return;
+      const reply = await this.gpg.tool("gpg-connect-agent", [...autostart, "NOP", "/bye"], call);
+      if (reply.startsWith("OK")) return;
     } catch (error) {
       if (!hasCode(error, "timeout")) throw error;
     }
@@ -76,15 +91,16 @@ export class Agent {
 
   /** Asking renews the agent's timer as a real use does, so this is only ever done for a call, never on a schedule. */
   async keyState(fingerprint: string, call: Call): Promise<KeyState> {
-    const { keygrip } = (await this.ownKey((key) => key.fingerprint === fingerprint, call)) ?? {};
-    if (!keygrip) return "guarded";
-    const states = await Promise.all(keygrip.split(",").map((part) => this.stateOfPart(part, call)));
-    return KEY_STATES.findLast((state) => states.includes(state))!;
+    const key = await this.ownKey((each) => each.fingerprint === fingerprint, call);
+    if (!key?.keygrip) return "guarded";
+    const states = await Promise.all(key.keygrip.split(",").map((keygrip) => this.stateOfKeygrip(keygrip, call)));
+    return states.reduce(harderToOpen);
   }
 
   /** The fingerprints of the user's keys that a message names. */
   async subkeysFor(message: Buffer, call: Call): Promise<string[]> {
     const keyIds = recipientKeyIds(message);
+    // This lists the keys anew if none of the known ones fits.
     await this.ownKey(({ id }) => keyIds.includes(id), call);
     return this.knownSubkeysFor(message);
   }
@@ -117,22 +133,24 @@ export class Agent {
   }
 
   private async ownKey(isWanted: (key: Key) => boolean, call: Call): Promise<Key | undefined> {
-    const find = (): Key | undefined => [...this.known.values()].find(isWanted);
-    if (!find()) for (const key of await this.keyring.secretKeys(call)) this.known.set(key.fingerprint, key);
-    return find();
+    const known = this.known.values().find(isWanted);
+    if (known) return known;
+    for (const key of await this.keyring.secretKeys(call)) this.known.set(key.fingerprint, key);
+    return this.known.values().find(isWanted);
   }
 
-  private async stateOfPart(keygrip: string, call: Call): Promise<KeyState> {
+  /** A reply that is missing or not understood makes the key `guarded`. */
+  private async stateOfKeygrip(keygrip: string, call: Call): Promise<KeyState> {
     const commands = ["GETINFO restricted", `KEYINFO ${keygrip}`, `KEYATTR ${keygrip} Confirm:`];
     const [restricted = "OK", info = "", confirm = ""] = await this.ask(commands, call);
-    const [, , , place, , , cached, protection] = info.split(" ");
+    const { isOnCard, isOnDisk, isCached, isUnprotected } = parseKeyInfo(info);
+    const isForwarded = restricted.startsWith("OK");
     // GnuPG 2.2 has neither the command nor the attribute.
-    const unknownCommand = (Number(/^ERR (\d+)/.exec(confirm)?.[1]) & 0xffff) === UNKNOWN_COMMAND;
-    const neverConfirms = unknownCommand || /^(D (no|0|restricted)\s*\n)?OK/i.test(confirm);
-    if (place === "T") return "on a card";
-    if (restricted.startsWith("OK") || place !== "D" || !neverConfirms) return "guarded";
-    if (protection === "C") return "unprotected";
-    return cached === "1" ? "unlocked" : "locked";
+    const neverConfirms = isUnknownCommand(confirm) || CONFIRM_IS_OFF.test(confirm);
+    if (isOnCard) return "on a card";
+    if (isForwarded || !isOnDisk || !neverConfirms) return "guarded";
+    if (isUnprotected) return "unprotected";
+    return isCached ? "unlocked" : "locked";
   }
 
   /** The states of the user's keys that may open a message. None if the user has no such key. */
@@ -150,14 +168,20 @@ export class Agent {
   }
 
   async pinentry(): Promise<Pinentry> {
+    const program = await this.pinentryProgram();
+    const kind = kindOf(program);
+    const mayBeGraphical = kind === "gui" || kind === "unknown";
+    return { program: program || null, kind, usable: this.gpg.programs.hasDesktop && mayBeGraphical };
+  }
+
+  /** The user's choice, or the system's, or GnuPG's default. Empty if there is none. */
+  private async pinentryProgram(): Promise<string> {
     const configuredIn = (folder?: string): string | undefined =>
       this.gpg.option("gpg-agent.conf", "pinentry-program", folder);
     const configured = configuredIn() ?? configuredIn((await this.systemFolder()).trimEnd());
-    const program = configured
-      ? expandPath(configured, this.gpg.settings.home)
-      : percentDecode(/^pinentry:[^:]*:([^:\n]*)/m.exec(await this.components())?.[1] ?? "");
-    const kind = kindOf(program);
-    return { program: program || null, kind, usable: this.gpg.programs.hasDesktop && /gui|unknown/.test(kind) };
+    if (configured) return expandPath(configured, this.gpg.settings.home);
+    const [, path = ""] = PINENTRY_COMPONENT.exec(await this.components()) ?? [];
+    return percentDecode(path);
   }
 
   async mayPrompt(): Promise<boolean> {
@@ -166,24 +190,10 @@ export class Agent {
 
   /** One reply for each command, or none if the agent is not there. The socket is ten times quicker than a process. */
   private async ask(commands: string[], { signal }: Call): Promise<string[]> {
-    const path = redirected((await this.socketPath()).trimEnd(), this.gpg.settings.env);
-    const converse = (): Promise<string> =>
-      new Promise((resolve) => {
-        const heard: Buffer[] = [];
-        const socket = connect({ path, timeout: this.gpg.settings.timeoutSeconds * 1000 });
-        const hangUp = (): void => void socket.destroy();
-        signal.addEventListener("abort", hangUp);
-        socket.on("timeout", hangUp).on("error", hangUp);
-        socket.on("data", (chunk: Buffer) => heard.push(chunk));
-        socket.on("close", () => {
-          signal.removeEventListener("abort", hangUp);
-          resolve(heard.join(""));
-        });
-        socket.write([...commands, "BYE\n"].join("\n"));
-      });
-    const transcript = await this.connections(converse);
+    const { env, timeoutSeconds } = this.gpg.settings;
+    const path = resolveSocket((await this.socketPath()).trimEnd(), env);
+    const replies = await this.connections(() => sendCommands(path, commands, timeoutSeconds, signal));
     signal.throwIfAborted();
-    const [_greeting, ...replies] = transcript.split(/(?<=^(?:OK|ERR).*\n)/m);
-    return replies.slice(0, -1);
+    return replies;
   }
 }

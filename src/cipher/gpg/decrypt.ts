@@ -9,6 +9,11 @@ import type { KeyStates } from "./key-states.ts";
 import type { Keyring } from "./keyring.ts";
 import { checkSize, type Opening, type Unwrapped, withPrivateKey, withSessionKey } from "./open.ts";
 
+function passphraseSource({ passphrase }: Opening): "prompt" | "none" | "given" {
+  if (passphrase === undefined) return "prompt";
+  return passphrase === null ? "none" : "given";
+}
+
 /** Chooses between the cache and the private key. */
 export class Decrypter {
   private readonly unwrapping = new Map<string, Promise<Buffer>>();
@@ -17,8 +22,9 @@ export class Decrypter {
    * that wait for a person have queues of their own.
    */
   private readonly queues = new Map<KeyState, LimitFunction>();
-  /** The run of the agent that was last seen. Once seen, gpg restarts an agent that has gone. */
+  /** The agent's identity when last seen: undefined before the first look, and empty if none answered. */
   private agentSeen: string | undefined;
+  /** The latest failure to unlock a locked key. */
   private refusal: unknown;
 
   constructor(
@@ -44,9 +50,10 @@ export class Decrypter {
   }
 
   private async fromCache(hash: string, how: Opening, call: Call): Promise<Buffer | undefined> {
-    const known = await this.cache.recall(hash, how.message, call);
-    if (typeof known !== "string") return known;
-    const plaintext = await withSessionKey(this.gpg, known, how, call);
+    const recalled = await this.cache.recall(hash, how.message, call);
+    if (recalled?.plaintext) return recalled.plaintext;
+    if (recalled?.sessionKey === undefined) return undefined;
+    const plaintext = await withSessionKey(this.gpg, recalled.sessionKey, how, call);
     if (plaintext) this.cache.keepCopy(hash, how.message, plaintext);
     else this.cache.forget(hash);
     return plaintext;
@@ -54,9 +61,11 @@ export class Decrypter {
 
   /** Simultaneous reads of one message share its unwrapping, or its refusal. After a cancelled one, the next tries. */
   private async unwrapOnce(hash: string, how: Opening, call: Call): Promise<Buffer> {
-    // A read that may not prompt must not wait for one that does.
-    const key = `${hash} ${typeof how.passphrase}`;
-    for (let other = this.unwrapping.get(key); other && !how.passphrase; other = this.unwrapping.get(key)) {
+    // A read that may not prompt must not wait for one that does, and a passphrase that is given must be tried.
+    const key = `${hash} ${passphraseSource(how)}`;
+    while (!how.passphrase) {
+      const other = this.unwrapping.get(key);
+      if (!other) break;
       try {
         return await untilCancelled(other, call);
       } catch (error) {
@@ -69,32 +78,38 @@ export class Decrypter {
     return own;
   }
 
+  /** Runs `work` at once, or in the queue for the state of the message's key. */
   private async inTurn(how: Opening, call: Call, work: () => Promise<Buffer>): Promise<Buffer> {
-    if (this.unwrapping.size === 0 && !how.neverWaits) return this.sharingRefusal("locked", work)();
+    // With nothing to wait for, the state is not asked. The key may be locked, so a refusal is shared.
+    if (this.unwrapping.size === 0 && !how.neverWaits) return this.sharingRefusal(work)();
     const [subkey] = await this.agent.subkeysFor(how.message, call);
     const state = subkey ? await this.states.of(subkey, call) : "guarded";
     if (state === "locked" && how.neverWaits) throw new PassError("agent_unavailable", "The key is locked.");
-    if (state === "unprotected" || (state !== "unlocked" && how.passphrase !== undefined)) return work();
-    return inQueue(
-      this.queues.getOrInsertComputed(state, () => pLimit(1)),
-      call,
-      this.sharingRefusal(state, work),
-    );
+    if (state === "unprotected") return work();
+    // The other queues wait for a person, which a read that never prompts has no need to.
+    if (state !== "unlocked" && passphraseSource(how) !== "prompt") return work();
+    const queue = this.queues.getOrInsertComputed(state, () => pLimit(1));
+    return inQueue(queue, call, state === "locked" ? this.sharingRefusal(work) : work);
   }
 
-  /** A prompt that is cancelled also answers those who were waiting for it, or each would put it again. */
-  private sharingRefusal(state: KeyState, work: () => Promise<Buffer>): () => Promise<Buffer> {
-    const known = this.refusal;
+  /**
+   * Wraps `work` so that it fails at once if a prompt is refused between now and its turn. Otherwise each waiting read
+   * would show the same prompt again.
+   */
+  private sharingRefusal(work: () => Promise<Buffer>): () => Promise<Buffer> {
+    const earlierRefusal = this.refusal;
     return async () => {
-      if (state === "locked" && this.refusal !== known) throw this.refusal;
-      return work().catch((error: unknown) => {
-        if (state === "locked" && hasCode(error, "agent_unavailable")) this.refusal = error;
+      if (this.refusal !== earlierRefusal) throw this.refusal;
+      try {
+        return await work();
+      } catch (error) {
+        if (hasCode(error, "agent_unavailable")) this.refusal = error;
         throw error;
-      });
+      }
     };
   }
 
-  /** A failure is believed only if the same agent ran all through. One that dies makes a good file look damaged or locked. */
+  /** Tries again if gpg-agent restarted meanwhile: one that dies makes a good file look damaged or locked. */
   private async withSteadyAgent(how: Opening, call: Call): Promise<Unwrapped> {
     if (this.agentSeen === undefined) {
       if (this.gpg.settings.requireAgent) await this.agent.require(call);
@@ -116,9 +131,11 @@ export class Decrypter {
   }
 
   private async unwrap(hash: string, how: Opening, call: Call): Promise<Buffer> {
-    const { subkey, ...opened } = await this.states.during(how.message, () => this.withSteadyAgent(how, call));
-    if (this.gpg.settings.keyCache !== "off")
-      this.cache.remember(hash, { ...opened, message: how.message }, async () => (subkey ? [subkey] : []), call);
-    return opened.plaintext;
+    const { message } = how;
+    const { plaintext, subkey, sessionKey } = await this.states.during(message, () => this.withSteadyAgent(how, call));
+    if (this.gpg.settings.keyCache !== "off" && subkey) {
+      this.cache.remember(hash, { message, plaintext, sessionKey }, async () => [subkey], call);
+    }
+    return plaintext;
   }
 }

@@ -36,13 +36,35 @@ const OWN_OUTPUTS = ["--status-fd", "5", "--enable-special-filenames", "--output
 
 /** A graphical pinentry that finds no display falls back to curses; this leaves it no terminal to draw on. */
 const PROMPT = ["--pinentry-mode", "ask", "--ttyname", "/dev/null"];
+const NO_PROMPT = ["--pinentry-mode", "error"];
 
-/** GnuPG 2.2 leaves its prompt on the screen when gpg goes. A forwarded agent's process ID means nothing here. */
-function closePinentry(status: string): void {
-  const [, pid] = [...status.matchAll(/^\[GNUPG:\] PINENTRY_LAUNCHED (\d+)/gm)].at(-1) ?? [];
+const STATUS_LINE = /^\[GNUPG:\] (.*)$/gm;
+const CONFIG_ERROR = /gpg\.conf:\d+: /;
+const IN_QUOTES = /^"(.*)"$/;
+
+interface StatusLine {
+  keyword: string;
+  words: string[];
+}
+
+function parseStatus(stderr: string): StatusLine[] {
+  return Array.from(stderr.matchAll(STATUS_LINE), ([, line = ""]) => {
+    const [keyword = "", ...words] = line.split(" ");
+    return { keyword, words };
+  });
+}
+
+/** GnuPG 2.2 leaves its prompt on the screen when gpg is stopped. */
+function closePinentry(stderr: string): void {
+  const launch = parseStatus(stderr).findLast(({ keyword }) => keyword === "PINENTRY_LAUNCHED");
+  if (!launch) return;
+  const pid = Number(launch.words[0]);
   try {
-    if (pid && readFileSync(`/proc/${pid}/comm`, "utf8").startsWith("pinentry")) process.kill(Number(pid));
-  } catch {}
+    // A forwarded agent gives a process ID of another machine, so the name is checked.
+    if (readFileSync(`/proc/${pid}/comm`, "utf8").startsWith("pinentry")) process.kill(pid);
+  } catch {
+    // It has ended, or this system has no /proc.
+  }
 }
 
 /** Runs GnuPG's programs and reads its settings. Only this folder holds one, since it can decrypt anything. */
@@ -55,18 +77,15 @@ export class Gpg {
   async run(args: string[], call: Call, { prompt = false, ...options }: Options = {}): Promise<GpgOutcome> {
     const hasOwnOutputs = !args.includes("--no-options") && this.option("gpg.conf", "logger-fd") !== undefined;
     // A listing always goes to stdout, so it does without such a gpg.conf.
-    const isListing = args.includes("--with-colons");
+    const ignoresConfig = hasOwnOutputs && args.includes("--with-colons");
+    const configArgs = ignoresConfig ? ["--no-options"] : [];
+    const outputArgs = hasOwnOutputs ? OWN_OUTPUTS : USUAL_OUTPUTS;
+    const pinentryArgs = prompt ? PROMPT : NO_PROMPT;
     const job: Job = {
       ...options,
       program: "gpg",
       hasOwnOutputs,
-      args: [
-        ...(hasOwnOutputs && isListing ? ["--no-options"] : []),
-        ...ALWAYS,
-        ...(hasOwnOutputs ? OWN_OUTPUTS : USUAL_OUTPUTS),
-        ...(prompt ? PROMPT : ["--pinentry-mode", "error"]),
-        ...args,
-      ],
+      args: [...configArgs, ...ALWAYS, ...outputArgs, ...pinentryArgs, ...args],
       env: this.programs.environment(prompt ? DESKTOP_VARIABLES : []),
       seconds: prompt ? Math.max(PERSON_SECONDS, this.settings.timeoutSeconds) : undefined,
       missing: "gpg_missing",
@@ -76,14 +95,14 @@ export class Gpg {
     if (outcome.status === null && !outcome.overflowed) {
       throw new PassError("pass_error", "gpg was killed before it finished.", "Try again.");
     }
-    if (outcome.status !== 0 && /gpg\.conf:\d+: /.test(outcome.stderr) && outcome.stdout.length === 0) {
+    if (outcome.status !== 0 && CONFIG_ERROR.test(outcome.stderr) && outcome.stdout.length === 0) {
       throw misconfigured("gpg refuses a line of its gpg.conf.", "Run `gpg -K` to see which.");
     }
-    const lines = [...outcome.stderr.matchAll(/^\[GNUPG:\] (.*)$/gm)].map(([, line]) => line!.split(" "));
+    const status = parseStatus(outcome.stderr);
     return {
       ...outcome,
-      keywords: lines.map(([keyword]) => keyword!),
-      detail: (keyword) => lines.find(([first]) => first === keyword)?.slice(1),
+      keywords: status.map(({ keyword }) => keyword),
+      detail: (keyword) => status.find((line) => line.keyword === keyword)?.words,
     };
   }
 
@@ -95,7 +114,10 @@ export class Gpg {
   /** The last value of an option in one of GnuPG's files: empty for a switch, undefined if it is not set. */
   option(file: string, option: string, folder = this.settings.gnupgHome): string | undefined {
     const text = unlessMissing(() => readFileSync(join(folder, file), "utf8")) ?? "";
-    const lines = [...text.matchAll(new RegExp(`^[ \\t]*${option}([ \\t].*)?$`, "gm"))];
-    return lines.map(([, value = ""]) => value.trim().replace(/^"(.*)"$/, "$1")).at(-1);
+    const optionLine = new RegExp(String.raw`^[ \t]*${RegExp.escape(option)}([ \t].*)?$`, "gm");
+    const last = [...text.matchAll(optionLine)].at(-1);
+    if (!last) return undefined;
+    const [, value = ""] = last;
+    return value.trim().replace(IN_QUOTES, "$1");
   }
 }

@@ -8,7 +8,16 @@ import type { Cache } from "./cache.ts";
 import type { GpgCipher } from "./cipher.ts";
 import { recipientKeyIds } from "./packets.ts";
 
+/** A message's SHA-256, and its session key as gpg prints it: `ALGORITHM:KEY`. */
 const LINE = /^([\da-f]{64}) (\d+(?:\.\d+)?:[\dA-F]+)$/gm;
+
+function parseSessionKeys(text: string): Map<string, string> {
+  const sessionKeys = new Map<string, string>();
+  for (const [, hash, sessionKey] of text.matchAll(LINE)) {
+    if (hash && sessionKey) sessionKeys.set(hash, sessionKey);
+  }
+  return sessionKeys;
+}
 
 /** Session keys saved between processes, in one file for each owner and subkey. */
 export class KeyFiles {
@@ -24,17 +33,18 @@ export class KeyFiles {
 
   /** Takes in the session keys saved for `owner`. A damaged or stale file is only a miss. */
   async load(owner: string, call: Call): Promise<void> {
+    const fileName = new RegExp(String.raw`^${RegExp.escape(owner)}-([\dA-F]+)\.keys$`);
     for (const name of namesIn(this.folder)) {
-      const subkey = new RegExp(`^${owner}-([\\dA-F]+)\\.keys$`).exec(name)?.[1];
+      const subkey = fileName.exec(name)?.[1];
       if (!subkey) continue;
       this.contents.delete(name);
       try {
         const message = readFileSync(join(this.folder, name));
         if (!(await this.opensOnlyWith(subkey, message, call))) continue;
-        if (["guarded", "on a card"].includes(await this.agent.keyState(subkey, call))) continue;
+        const state = await this.agent.keyState(subkey, call);
+        if (state === "guarded" || state === "on a card") continue;
         const text = (await this.cipher.decrypt({ message, maxBytes: 32 * MIB }, call)).toString();
-        const keys = [...text.matchAll(LINE)].map(([, hash, key]): [string, string] => [hash!, key!]);
-        await this.cache.admit(subkey, keys, call);
+        await this.cache.admit(subkey, parseSessionKeys(text), call);
         this.contents.set(name, sha256(text));
       } catch {
         call.signal.throwIfAborted();
@@ -44,12 +54,14 @@ export class KeyFiles {
 
   /** Saves the known keys of exactly these ciphertexts, each encrypted only to the subkey that unwrapped it. */
   async save(owner: string, hashes: string[], call: Call): Promise<void> {
-    const texts = new Map<string, string>();
+    const linesBySubkey = new Map<string, string[]>();
     for (const hash of hashes) {
       const known = this.cache.peek(hash);
-      if (known?.sessionKey) texts.set(known.subkey, `${texts.get(known.subkey) ?? ""}${hash} ${known.sessionKey}\n`);
+      if (!known?.sessionKey) continue;
+      linesBySubkey.getOrInsert(known.subkey, []).push(`${hash} ${known.sessionKey}\n`);
     }
-    for (const [subkey, text] of texts) {
+    for (const [subkey, lines] of linesBySubkey) {
+      const text = lines.join("");
       const name = `${owner}-${subkey}.keys`;
       if (this.contents.get(name) === sha256(text)) continue;
       const options = ["--no-throw-keyids", "--no-armor", "--trust-model", "always"];

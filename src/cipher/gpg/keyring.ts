@@ -19,23 +19,56 @@ export interface Key {
   uses: string;
 }
 
+/** The fields that we use of one line of `--with-colons`. GnuPG's doc/DETAILS numbers them from 1. */
+type ListingLine = Record<"type" | "validity" | "id" | "expiry" | "value" | "uses" | "token", string>;
+
+const BEFORE_GNUPG_2_2 = / (1\.\d+|2\.[01])\.\d+/;
+
+function parseLine(line: string): ListingLine {
+  const fields = line.split(":");
+  const field = (number: number): string => fields[number - 1] ?? "";
+  return {
+    type: field(1),
+    validity: field(2),
+    id: field(5),
+    expiry: field(7),
+    value: field(10),
+    uses: field(12),
+    token: field(15),
+  };
+}
+
+/** A key's line is followed by lines with its fingerprint, its keygrip and its user IDs. */
 function parseListing(listing: string): Key[] {
   const keys: Key[] = [];
   let key: Key | undefined;
   let primary: Key | undefined;
   for (const line of listing.split("\n")) {
-    const [record = "", validity = "", , , id = "", , expiry, , , value = "", , uses = "", , , token] = line.split(":");
-    if (["pub", "sub", "sec", "ssb"].includes(record)) {
-      const expires = expiry ? new Date(Number(expiry) * 1000) : undefined;
-      key = { id, validity, expires, uses, fingerprint: "", primaryFingerprint: "", keygrip: "" };
-      if (record === "pub" || record === "sec") primary = key;
-      // "#" marks a secret key that is kept offline.
-      if (token !== "#") keys.push(key);
-    } else if (key && record === "fpr") {
-      key.fingerprint = value;
-      key.primaryFingerprint = primary?.fingerprint ?? value;
-    } else if (primary && record === "uid") primary.userId ??= value.replace(/\\x3a/g, ":");
-    else if (key && record === "grp") key.keygrip = value;
+    const { type, validity, id, expiry, value, uses, token } = parseLine(line);
+    switch (type) {
+      case "pub":
+      case "sec":
+      case "sub":
+      case "ssb": {
+        const expires = expiry ? new Date(Number(expiry) * 1000) : undefined;
+        key = { id, validity, expires, uses, fingerprint: "", primaryFingerprint: "", keygrip: "" };
+        if (type === "pub" || type === "sec") primary = key;
+        // "#" marks a secret key that is kept offline.
+        if (token !== "#") keys.push(key);
+        break;
+      }
+      case "fpr":
+        if (!key) break;
+        key.fingerprint = value;
+        key.primaryFingerprint = primary?.fingerprint ?? value;
+        break;
+      case "grp":
+        if (key) key.keygrip = value;
+        break;
+      case "uid":
+        if (primary) primary.userId ??= value.replaceAll("\\x3a", ":");
+        break;
+    }
   }
   return keys;
 }
@@ -49,7 +82,7 @@ export class Keyring {
   /** The first line of `gpg --version`. Throws if that version is too old. */
   async gpgVersion(call: Call): Promise<string> {
     const [banner = ""] = (await this.gpg.tool("gpg", ["--version"], call)).split("\n");
-    if (!/ (1\.\d+|2\.[01])\.\d+/.test(banner)) return banner;
+    if (!BEFORE_GNUPG_2_2.test(banner)) return banner;
     throw new PassError("gpg_missing", `${banner} is too old.`, "Install GnuPG 2.2 or later.");
   }
 
@@ -88,6 +121,7 @@ export class Keyring {
   }
 
   private async list(args: string[], call: Call): Promise<Key[]> {
-    return parseListing((await this.gpg.run(["--with-colons", "--with-keygrip", ...args], call)).stdout.toString());
+    const { stdout } = await this.gpg.run(["--with-colons", "--with-keygrip", ...args], call);
+    return parseListing(stdout.toString());
   }
 }

@@ -24,12 +24,17 @@ export interface Unwrapped {
 const DECRYPT = ["--skip-verify", "--trust-model", "always", "--decrypt"];
 const WITH_SESSION_KEY = ["--no-options", "--no-keyring", "--no-autostart", "--override-session-key-fd", "0"];
 const WITH_PASSPHRASE = ["--pinentry-mode", "loopback", "--passphrase-fd", "0"];
-const WHOLE_MESSAGE = "BEGIN_DECRYPTION PLAINTEXT DECRYPTION_OKAY";
-/** GnuPG 2.4 reports DECRYPTION_OKAY for a tampered OCB message; only NODATA or a missing PLAINTEXT gives it away. */
-const TELLING = new Set([...WHOLE_MESSAGE.split(" "), "DECRYPTION_FAILED", "BADMDC", "NODATA"]);
+const SUCCESS_KEYWORDS = ["BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY"];
+const FAILURE_KEYWORDS = ["DECRYPTION_FAILED", "BADMDC", "NODATA"];
 
+/**
+ * Whether gpg reported each step once and in order, and no failure. DECRYPTION_OKAY is not enough: GnuPG 2.4 reports
+ * it for a tampered OCB message, which only NODATA or a missing PLAINTEXT gives away.
+ */
 function succeeded({ keywords }: GpgOutcome): boolean {
-  return keywords.filter((keyword) => TELLING.has(keyword)).join(" ") === WHOLE_MESSAGE;
+  if (keywords.some((keyword) => FAILURE_KEYWORDS.includes(keyword))) return false;
+  const steps = keywords.filter((keyword) => SUCCESS_KEYWORDS.includes(keyword));
+  return steps.join() === SUCCESS_KEYWORDS.join();
 }
 
 export function checkSize(size: number, maxBytes: number): void {
@@ -75,12 +80,19 @@ async function explainFailure(agent: Agent, message: Buffer, outcome: GpgOutcome
 export async function withPrivateKey(gpg: Gpg, agent: Agent, opening: Opening, call: Call): Promise<Unwrapped> {
   const { message, passphrase } = opening;
   const args = gpg.settings.keyCache === "off" ? [] : ["--show-session-key"];
-  const outcome = await (typeof passphrase === "string"
-    ? runDecrypt(gpg, [...args, ...WITH_PASSPHRASE], { ...opening, secret: passphrase }, call)
-    : runDecrypt(gpg, args, { ...opening, prompt: passphrase === undefined && (await agent.mayPrompt()) }, call));
+  let outcome: GpgOutcome;
+  if (typeof passphrase === "string") {
+    outcome = await runDecrypt(gpg, [...args, ...WITH_PASSPHRASE], { ...opening, secret: passphrase }, call);
+  } else {
+    const prompt = passphrase === undefined && (await agent.mayPrompt());
+    outcome = await runDecrypt(gpg, args, { ...opening, prompt }, call);
+  }
   if (!succeeded(outcome)) throw await explainFailure(agent, message, outcome, call);
-  const [subkey, sessionKey] = ["DECRYPTION_KEY", "SESSION_KEY"].map((keyword) => outcome.detail(keyword)?.[0]);
-  return { plaintext: outcome.stdout, subkey, sessionKey };
+  return {
+    plaintext: outcome.stdout,
+    subkey: outcome.detail("DECRYPTION_KEY")?.[0],
+    sessionKey: outcome.detail("SESSION_KEY")?.[0],
+  };
 }
 
 /** The quick way. Undefined if the key is wrong, or the message is not whole. */
