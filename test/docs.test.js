@@ -1,5 +1,5 @@
 // Two pages are made from the source. `npm run docs` writes them, and this fails while they are out of date.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, globSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { listing, TOOLS } from "../src/mcp/catalogue.ts";
@@ -138,4 +138,16 @@ test("the grants in docs/handoff.md can be pasted", async () => {
   const world = new World();
   const { grants } = await (await world.serve(world.grants(examples.join("\n")))).ok("store_info");
   expect(grants).toHaveLength(9);
+});
+
+test("the auditor's list gives its true length, within a twentieth", () => {
+  const [, table, stated] = /must read\n(.*)That is about ([\d,]+) lines/s.exec(
+    readFileSync(join(ROOT, "docs/architecture.md"), "utf8"),
+  );
+  const patterns = [...table.matchAll(/`(.+?)`/g)].map(([, path]) =>
+    join(ROOT, "src", path.replace(/\/$/, "/**/*.ts")),
+  );
+  for (const pattern of patterns) expect(globSync(pattern), pattern).not.toEqual([]);
+  const lines = globSync(patterns).reduce((sum, file) => sum + readFileSync(file, "utf8").split("\n").length - 1, 0);
+  expect(lines / Number(stated.replace(",", ""))).toBeCloseTo(1, 1);
 });

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { buildParts } from "../src/app.ts";
+import { buildGpg } from "../src/cipher/gpg/build.ts";
 import { uncancellable } from "../src/system/call.ts";
 import { guarded, many, operationsDuring, SEARCH, usePinentry } from "./support/guarded-key.js";
 import { PASSPHRASE } from "./support/keys.js";
@@ -96,10 +97,11 @@ describe("the cache", () => {
 
   test("holds no plaintext", async () => {
     const world = new World({ entries: { x: "plain-4f9a1c77\n" } });
-    const { store, policy, keyFiles } = await buildParts(world.env, "person");
-    const call = uncancellable();
-    for (const _ of [1, 2]) await store.open(policy.permitInspect("x"), store.files.entry("x"), call);
-    const { cache } = keyFiles;
+    const { settings, programs } = await buildParts(world.env, "person");
+    const { cipher } = buildGpg(settings, programs);
+    const message = world.read("store/x.gpg", null);
+    for (const _ of [1, 2]) await cipher.decrypt({ message, maxBytes: 1000 }, uncancellable());
+    const { cache } = cipher.decrypter;
     expect(cache.copies.sealed.size).toBe(1);
     expect(inspect([cache.keys, cache.copies], { depth: null })).not.toContain("plain-4f9a");
   });

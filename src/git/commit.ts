@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { setImmediate, setTimeout as sleep } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../system/errors.ts";
 import type { Outcome } from "../system/process.ts";
 import { MAX_SECONDS, PERSON_SECONDS } from "../system/settings.ts";
@@ -18,8 +18,6 @@ const CAUSES: [RegExp, string][] = [
   [/No space left|quota exceeded|Out of diskspace/, "the disk is full"],
 ];
 
-/** Repacking is left to the next fetch, or commit by `pass`: asking whether it is due costs a process each time. */
-const COMMIT = ["-c", "maintenance.auto=false", "commit", "--quiet"];
 /** git compares each path that it is given with each that it has, so with more than these, they go by the index. */
 const FEW_PATHS = 100;
 
@@ -62,7 +60,7 @@ export interface Commit {
 
 /** Whether the index can be committed as a whole: it holds no other change, and git is not told to leave a file out. */
 async function mayCommitIndex(repository: Repository, { head, options }: State, added: string[]): Promise<boolean> {
-  if (!head || (await options()).isSparse) return false;
+  if (!head || options.isSparse) return false;
   const input = added.map((path) => `./${path}\0`).join("");
   if (input && (await repository.try(["check-ignore", "--no-index", "-z", "--stdin"], { input })).status !== 1)
     return false;
@@ -91,14 +89,13 @@ export async function commitPaths(repository: Repository, state: State, commit: 
   try {
     const changed = [...written, ...removed.filter((path) => !isNew(path))];
     const isByIndex = all.length > FEW_PATHS && changed.length > 0 && (await mayCommitIndex(repository, state, added));
-    const staging = isByIndex ? run(STAGE, all) : stageByPath();
-    // The staging must have ended before a failure is reported.
-    const [failure, { signs }] = await Promise.all([staging, setImmediate().then(state.options)]).finally(
-      () => staging,
-    );
-    const only = isByIndex ? [] : ["--only", ...PATHS_FROM_INPUT];
-    const committing = [...COMMIT, ...(signs ? ["--gpg-sign"] : []), `--message=${commit.message}`, ...only];
-    return failure ?? (await run(committing, changed.map(literal), signs));
+    const failure = isByIndex ? await run(STAGE, all) : await stageByPath();
+    if (failure) return failure;
+    const { signs } = state.options;
+    const args = ["commit", "--quiet", `--message=${commit.message}`];
+    if (signs) args.push("--gpg-sign");
+    if (!isByIndex) args.push("--only", ...PATHS_FROM_INPUT);
+    return await run(args, changed.map(literal), signs);
   } catch (error) {
     return hasCode(error, "timeout") ? "git or a hook ran out of time" : "git could not be run";
   }

@@ -1,5 +1,5 @@
 // What a git that changes a repository leaves in its change's work folder, so that the next server can tidy up after it.
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { statOf, unlessMissing } from "../system/files.ts";
@@ -11,12 +11,13 @@ import { FENCE_FILES, type Repository } from "./repository.ts";
 const SLACK_MS = 2000;
 
 /** Waits for the git of a server that was killed. If it was killed too, clears the locks that it left. */
-export async function awaitOrphan(workFolder: string, repositories: Repository[]): Promise<void> {
+export async function waitForOrphanedGit(workFolder: string, repositories: Repository[]): Promise<void> {
   const started = statOf(join(workFolder, FENCE_FILES.input))?.mtimeMs;
-  if (started === undefined || repositories.length === 0) return;
-  const lastSeen = Math.max(started, statOf(workFolder)!.mtimeMs);
+  const [anyRepository] = repositories;
+  if (started === undefined || !anyRepository) return;
+  const lastSeen = Math.max(started, statSync(workFolder).mtimeMs);
   const pid = Number(unlessMissing(() => readFileSync(join(workFolder, FENCE_FILES.pid), "utf8")));
-  const deadline = performance.now() + repositories[0]!.timeoutSeconds * 1000;
+  const deadline = performance.now() + anyRepository.timeoutSeconds * 1000;
   while (pid > 0 && isRunning(pid)) {
     if (performance.now() > deadline) return;
     await sleep(20);

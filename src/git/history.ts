@@ -26,25 +26,32 @@ export interface Commit extends LoggedCommit {
   files: FileChange[];
 }
 
+const NO_FILE = "000000";
 const RAW = ["--raw", "--no-abbrev", "--no-renames"];
 
 /** Newest first. `selection` is what follows `git log`. */
 export async function log(repository: Repository, selection: string[]): Promise<LoggedCommit[]> {
   return splitNul(await repository.log(["--format=%H %cI %s", ...selection])).map((record) => {
-    const [hash, date, ...words] = record.split(" ");
-    return { hash: hash!, subject: words.join(" "), date: date! };
+    const [hash = "", date = "", ...words] = record.split(" ");
+    return { hash, subject: words.join(" "), date };
   });
 }
 
 /** Reads one line of git's raw format: a colon for each parent, the modes, the blobs, a status, and then the paths. */
 function fileChange(line: string, nextPath: () => string): FileChange {
-  const [, colons, rest] = /^\n*(:+)(.*)$/s.exec(line)!;
-  const parents = colons!.length;
-  const words = rest!.split(" ");
-  const entry = (side: number): TreeEntry | undefined =>
-    words[side] === "000000" ? undefined : { mode: words[side]!, blob: words[parents + 1 + side]! };
-  const from = parents === 1 && words.at(-1)!.startsWith("R") ? { from: nextPath() } : {};
-  return { ...from, path: nextPath(), before: entry(0), after: entry(parents) };
+  const text = line.trimStart();
+  const parents = text.lastIndexOf(":") + 1;
+  const words = text.slice(parents).split(" ");
+  const modes = words.slice(0, parents + 1);
+  const blobs = words.slice(parents + 1, -1);
+  const entryAt = (index: number): TreeEntry | undefined => {
+    const mode = modes[index];
+    const blob = blobs[index];
+    return mode && blob && mode !== NO_FILE ? { mode, blob } : undefined;
+  };
+  const isRename = parents === 1 && words.at(-1)?.startsWith("R");
+  const from = isRename ? { from: nextPath() } : {};
+  return { ...from, path: nextPath(), before: entryAt(0), after: entryAt(parents) };
 }
 
 /** Commits with what each changed, newest first. `selection` is what follows `git log`. */
@@ -53,7 +60,8 @@ export async function commits(repository: Repository, selection: string[]): Prom
   const records = splitNul(await repository.log([format, ...RAW, "--root", ...selection])).values();
   const found: Commit[] = [];
   for (const record of records) {
-    if (/^\n*:/.test(record)) found.at(-1)!.files.push(fileChange(record, () => records.next().value ?? ""));
+    if (record.trimStart().startsWith(":"))
+      found.at(-1)?.files.push(fileChange(record, () => records.next().value ?? ""));
     else if (record.trim()) {
       const [hash = "", parents, date = "", name = "", email = "", written = "", subject = "", ...rest] = record
         .trimStart()

@@ -9,7 +9,7 @@ import { SLOW } from "./remote.ts";
 import { gitError, literal, PATHS_FROM_INPUT, type Repository, splitNul } from "./repository.ts";
 
 /** The commit that a branch is on, and the one that it goes to. */
-export interface Advance {
+export interface BranchMove {
   head: string;
   target: string;
 }
@@ -97,7 +97,7 @@ export async function replay(
 /** Has git write the files that differ into an empty folder, with its own modes, filters and sparse rules. Gives it. */
 export async function checkOutChanges(
   repository: Repository,
-  { head, target }: Advance,
+  { head, target }: BranchMove,
   scratch: string,
 ): Promise<string> {
   const env = { GIT_INDEX_FILE: join(scratch, "checkout-index"), GIT_WORK_TREE: join(scratch, "checkout") };
@@ -113,7 +113,7 @@ export async function holdsBlob(repository: Repository, file: string, path: stri
 }
 
 /** Moves the index and then the branch, once the files are in place. Throws if the branch did not move. Safe to repeat. */
-export async function advance(repository: Repository, { head, target }: Advance): Promise<void> {
+export async function moveBranch(repository: Repository, { head, target }: BranchMove): Promise<void> {
   const hasMoved = async (): Promise<boolean> =>
     (await repository.try(["merge-base", "--is-ancestor", target, "HEAD"])).status === 0;
   if (await hasMoved()) return;
@@ -124,7 +124,7 @@ export async function advance(repository: Repository, { head, target }: Advance)
   throw gitError("Nothing was pulled, because the store changed meanwhile or git could not write.", outcome);
 }
 
-/** Takes what `advance` may have put into the index out again. Throws if some of it stays, as on a full disk. */
+/** Takes what `moveBranch` may have put into the index out again. Throws if some of it stays, as on a full disk. */
 export async function unstage(repository: Repository, paths: string[]): Promise<void> {
   if (paths.length === 0) return;
   const input = paths.map((path) => `${literal(path)}\0`).join("");
@@ -135,7 +135,11 @@ export async function unstage(repository: Repository, paths: string[]): Promise<
 }
 
 /** What git itself does after a pull. None of it can fail the pull. */
-export async function tidyAfterPull(repository: Repository, { head }: Advance, { isSparse }: Options): Promise<void> {
+export async function tidyAfterPull(
+  repository: Repository,
+  { head }: BranchMove,
+  { isSparse }: Options,
+): Promise<void> {
   await repository.try(
     isSparse ? [...READ_TREE, "-m", "-u", "HEAD"] : ["update-index", "-q", "--ignore-submodules", "--refresh"],
     SLOW,

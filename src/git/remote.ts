@@ -62,7 +62,7 @@ export async function fetchUpstream(repository: Repository): Promise<{ ref: stri
 export async function remotes(repository: Repository): Promise<{ name: string; url: string }[]> {
   const { stdout } = await repository.try(["config", "-z", "--get-regexp", String.raw`^remote\..*\.url$`]);
   return splitNul(stdout.toString()).map((record) => {
-    const [, name, url = ""] = /^remote\.(.*?)\.url\n?(.*)$/s.exec(record)!;
-    return { name: name!, url: withoutUrlSecrets(url) };
+    const [key = "", ...value] = record.split("\n");
+    return { name: key.slice("remote.".length, -".url".length), url: withoutUrlSecrets(value.join("\n")) };
   });
 }

@@ -1,6 +1,5 @@
 import { join, resolve } from "node:path";
 import { statOf } from "../system/files.ts";
-import { once } from "../system/once.ts";
 import { type Options, optionsOf } from "./options.ts";
 import { linesOf, literal, type Repository, splitNul } from "./repository.ts";
 
@@ -13,14 +12,13 @@ export interface State {
   /** Whether a merge, rebase or the like is paused. Aborting it would throw away whatever was saved meanwhile. */
   isPaused: boolean;
   isOnNoBranch: boolean;
-  hasPreCommitHook: boolean;
-  options: () => Promise<Options>;
+  options: Options;
   /** A path as git spells it. On macOS it composes those in its argv, but not those that it reads. */
   spell: (path: string) => string;
 }
 
 const PAUSED_REFS = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
-const LOCATED = ["hooks/pre-commit", "rebase-merge", "rebase-apply"].flatMap((path) => ["--git-path", path]);
+const LOCATED = ["rebase-merge", "rebase-apply"].flatMap((path) => ["--git-path", path]);
 
 /** With more paths than this, listing the whole tree is quicker. */
 const FEW = 50;
@@ -28,7 +26,11 @@ const FEW = 50;
 /** The blobs in HEAD, by path. */
 async function blobsInHead(repository: Repository): Promise<[string, string][]> {
   const rows = splitNul(await repository.run(["ls-tree", "-r", "-z", "HEAD"]));
-  return rows.map((row) => /^\d+ \w+ (\w+)\t(.*)$/s.exec(row)!).map(([, blob, path]) => [path!, blob!]);
+  // Each is "MODE TYPE BLOB<tab>PATH".
+  return rows.map((row) => {
+    const tab = row.indexOf("\t");
+    return [row.slice(tab + 1), row.slice(row.lastIndexOf(" ", tab) + 1, tab)];
+  });
 }
 
 /** HEAD, whether a merge or the like is paused, and HEAD's blobs at these paths. Undefined if git will not work here. */
@@ -47,26 +49,18 @@ export async function objectsOf(
   return { head, hasPausedRef: others.slice(0, PAUSED_REFS.length).some(Boolean), blobs };
 }
 
-/**
- * Undefined if git is not installed, or will not work in this repository. With `willAdd`, its config is read
- * later, while `git add` runs, so that it does not hold up gpg.
- */
-export async function stateOf(
-  repository: Repository,
-  paths: string[] = [],
-  willAdd = false,
-): Promise<State | undefined> {
+/** Undefined if git is not installed, or will not work in this repository. */
+export async function stateOf(repository: Repository, paths: string[] = []): Promise<State | undefined> {
   if (!repository.hasGit) return undefined;
-  const options = once(() => optionsOf(repository));
-  const isMac = process.platform === "darwin";
-  const [objects, located, composes] = await Promise.all([
+  const [objects, located, options] = await Promise.all([
     objectsOf(repository, paths),
     repository.try(["rev-parse", ...LOCATED, "--symbolic-full-name", "HEAD"]),
-    (isMac || !willAdd) && options().then((all) => isMac && all.precomposesUnicode),
+    optionsOf(repository),
   ]);
   if (!objects) return undefined;
   const { head, hasPausedRef, blobs } = objects;
-  const [hook, rebase, apply, branch] = linesOf(located);
+  const [rebase, apply, branch] = linesOf(located);
+  const composes = process.platform === "darwin" && options.precomposesUnicode;
   const exists = (path = ""): boolean => statOf(resolve(repository.path, path)) !== undefined;
   const spell = (path: string): string => (composes ? path.normalize("NFC") : path);
   return {
@@ -74,7 +68,6 @@ export async function stateOf(
     blobAt: (path) => blobs.get(spell(path)),
     isPaused: hasPausedRef || exists(rebase) || exists(apply),
     isOnNoBranch: head !== undefined && branch === "HEAD",
-    hasPreCommitHook: exists(hook),
     options,
     spell,
   };

@@ -20,12 +20,13 @@ export async function status(repository: Repository): Promise<Status> {
   const records = splitNul(await repository.run(STATUS)).map((record) => record.split(" "));
   const header = (key: string): string[] =>
     records.find((words) => words[0] === "#" && words[1] === key)?.slice(2) ?? [];
-  const dirty = records
-    .filter(([kind]) => kind! in WORDS_BEFORE_PATH)
-    .map((words) => ({
-      status: words[0] === "?" ? "??" : words[1]!.replaceAll(".", " "),
-      path: words.slice(WORDS_BEFORE_PATH[words[0]!]).join(" "),
-    }));
+  const dirty: Status["dirty_files"] = [];
+  for (const words of records) {
+    const [kind = "", code = ""] = words;
+    if (!Object.hasOwn(WORDS_BEFORE_PATH, kind)) continue;
+    const path = words.slice(WORDS_BEFORE_PATH[kind]).join(" ");
+    dirty.push({ status: kind === "?" ? "??" : code.replaceAll(".", " "), path });
+  }
   const [upstream = null] = header("branch.upstream");
   const [counted, behind = 0] = header("branch.ab").map((count) => Math.abs(Number(count)));
   // git gives no counts while the upstream branch does not exist, and then nothing has been pushed.

@@ -68,7 +68,7 @@ export class Outline {
   }
 
   /** Its sites, and its user if that may be told. With `name`, as it would be under that name. */
-  async login(name: string = this.name): Promise<Login> {
+  login(name: string = this.name): Login {
     let body: Body | undefined;
     try {
       body = this.#body;

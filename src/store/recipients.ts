@@ -138,8 +138,9 @@ export class Recipients {
     this.checkSigningConfigured(folder);
     const { signingKeys } = this.settings;
     if (signingKeys.length === 0) return ids;
+    const bytes = this.read(list);
     const signature = this.read(signaturePath);
-    if (signature && (await this.cipher.isSignedBy(this.read(list)!, signature, signingKeys, this.call))) return ids;
+    if (bytes && signature && (await this.cipher.isSignedBy(bytes, signature, signingKeys, this.call))) return ids;
     const fix = "Have the user check its recipients, then sign it with `pass init`.";
     throw badList(list, "has no good signature by PASSWORD_STORE_SIGNING_KEY", fix);
   }

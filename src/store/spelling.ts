@@ -36,16 +36,18 @@ export function onDisk(files: Files, path: string, listings: Listings = new Map(
   const segments = path.split("/");
   let found = [""];
   let depth = 0;
-  for (; depth < segments.length; depth++) {
-    const next = found.flatMap((folder) => spellings(files, folder, segments[depth]!, listings));
+  for (const segment of segments) {
+    const next = found.flatMap((folder) => spellings(files, folder, segment, listings));
     if (next.length === 0) break;
     const link = next.find((each) => files.stat(each)?.isSymbolicLink());
     if (link !== undefined) throw symlinkRefused(link);
     found = next;
+    depth++;
   }
   const exact = segments.slice(0, depth).join("/");
-  if (found.length > 1 && !found.includes(exact)) {
+  const [existing, ...alike] = found.includes(exact) ? [exact] : found;
+  if (existing === undefined || alike.length > 0) {
     throw new PassError("ambiguous", "Several names differ only in their Unicode form.", "Give one as list does.");
   }
-  return segments.slice(depth).reduce(inFolder, found.includes(exact) ? exact : found[0]!);
+  return segments.slice(depth).reduce(inFolder, existing);
 }

@@ -27,7 +27,7 @@ export class Store {
   readonly keys: Keys;
   readonly files: Files;
   readonly repositories: Repositories;
-  readonly backups: Pick<Backups, "ids" | "read" | "rescuedFiles">;
+  readonly backups: Pick<Backups, "ids" | "read" | "readFile" | "requireFile" | "rescuedFiles">;
   readonly changes: Changes;
   readonly readersOf: Cipher["readersOf"];
   readonly #backups: Backups;

@@ -68,7 +68,7 @@ export async function askSecret(context: Context, request: Request): Promise<Ask
     source: "user",
     fix: "It has that value; pass force=true to replace it.",
   });
-  const sites = [...new Set((await entry.login()).sites.map(describeSite))];
+  const sites = [...new Set(entry.login().sites.map(describeSite))];
   const describe = async (): Promise<string[]> => {
     const others = await stores.holding(name).recipients(uncancellable(context.call)).othersIn(folderOf(name));
     return dialogLines(context, name, field, { isReplacing, others, sites });

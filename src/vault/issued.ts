@@ -21,7 +21,10 @@ export async function checkIssuedValue(
 ): Promise<void> {
   const isIssuers = (site: Site): boolean =>
     issuer !== null && !site.hasWildcard && fitOf(site, parseAddress(issuer)) === "own";
-  const sites = (await entry.login()).sites.filter((site) => !isIssuers(site)).map(describeSite);
+  const sites = entry
+    .login()
+    .sites.filter((site) => !isIssuers(site))
+    .map(describeSite);
   if (sites.length > 0 && !stores.hasEntry(entry.name)) {
     const cause = `Under the name ${quote(entry.name)}, the secret could be sent to ${sites.join(", ")}, which did not issue it.`;
     throw new PassError("wrong_site", cause, "Choose a name with no other host in it, such as api/NAME.");

@@ -27,7 +27,7 @@ async function examine({ stores, policy, call }: Context, name: EntryName, addre
   const permit = policy.permitInspect(name);
   const file = stores.entry(name);
   const outline = await stores.open(permit, file, call);
-  const login = await outline.login();
+  const login = outline.login();
   return { ...login, ...bestFit(login.sites, address), name, digest: sha256(file.bytes), outline };
 }
 

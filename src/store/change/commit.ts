@@ -28,8 +28,7 @@ export function pendingCommits(repositories: Repositories, all: Step[], call: Ca
     .group(all, (step) => step.path)
     .map(async ([folder, steps]) => {
       const repository = repositories.at(folder, call);
-      const willAdd = steps.some(({ before }) => before === null);
-      return { repository, folder, steps, state: await stateOf(repository, pathsIn(folder, steps), willAdd) };
+      return { repository, folder, steps, state: await stateOf(repository, pathsIn(folder, steps)) };
     });
   return Promise.all(commits);
 }
@@ -66,7 +65,9 @@ async function isInHead(
   for await (const { path, after } of paced(steps)) {
     const bytes = files.read(path)?.bytes;
     const blob = objects.blobs.get(state.spell(relativeTo(folder, path)));
-    if (digestOf(bytes) === after && (bytes ? !isBlob(bytes, blob) : blob)) return false;
+    if (digestOf(bytes) !== after) continue;
+    const isAsInHead = bytes ? isBlob(bytes, blob) : blob === undefined;
+    if (!isAsInHead) return false;
   }
   return true;
 }
@@ -80,26 +81,23 @@ export async function commit(
   call: Call,
 ): Promise<boolean> {
   const { folder, steps, state } = pending;
-  const removed = pathsIn(
-    folder,
-    steps.filter((step) => step.after === null),
-  );
-  const written = pathsIn(
-    folder,
-    steps.filter((step) => step.after !== null),
-  );
-  const failure = state
-    ? await commitPaths(fenced, state, { message, written, removed })
-    : "git is missing or will not work here";
-  if (!failure && written.length === 0 && !removed.some(state!.blobAt)) return false;
-  // git's success is enough only for one file that no hook could have taken out. And git can fail after committing.
-  if (!failure && steps.length === 1 && !state!.hasPreCommitHook && !(await state!.options()).hasHooks) return true;
-  if ((await isInHead(files, pending)) ?? !failure) {
-    // A git that was killed between the branch and the index leaves the old files staged.
-    if (failure) await unstage(fenced, [...written, ...removed]).catch(() => {});
-    return true;
-  }
-  const cause = failure ?? "git or a hook left a file out of the commit";
-  call.warn(`The change is saved but not committed: ${cause}. Ask the user to see to it with \`pass git\`.`);
-  return false;
+  const warn = (cause: string): false => {
+    call.warn(`The change is saved but not committed: ${cause}. Ask the user to see to it with \`pass git\`.`);
+    return false;
+  };
+  if (!state) return warn("git is missing or will not work here");
+  const removals = steps.filter((step) => step.after === null);
+  const writes = steps.filter((step) => step.after !== null);
+  const removed = pathsIn(folder, removals);
+  const written = pathsIn(folder, writes);
+
+  const failure = await commitPaths(fenced, state, { message, written, removed });
+  const hadNothingToCommit = written.length === 0 && !removed.some(state.blobAt);
+  if (!failure && hadNothingToCommit) return false;
+  // HEAD decides: a hook can take a file out of a commit, and git can fail after committing.
+  const isCommitted = (await isInHead(files, pending)) ?? !failure;
+  if (!isCommitted) return warn(failure ?? "git or a hook left a file out of the commit");
+  // A git that was killed between the branch and the index leaves the old files staged.
+  if (failure) await unstage(fenced, [...written, ...removed]).catch(() => {});
+  return true;
 }

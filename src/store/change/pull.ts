@@ -22,8 +22,8 @@ import { PassError, userMust } from "../../system/errors.ts";
 import { statOf } from "../../system/files.ts";
 import { quote, quoteSome } from "../../system/text.ts";
 import { SUBJECTS } from "../history/subjects.ts";
+import type { ChangeBuilder } from "./builder.ts";
 import { checkNotPaused } from "./commit.ts";
-import type { Drafting } from "./drafting.ts";
 import { mergeTrees } from "./merge.ts";
 
 export interface PullRequest {
@@ -55,30 +55,32 @@ async function checkNothingInTheWay(repository: Repository, paths: string[]): Pr
   throw new PassError("conflict", cause, userMust("commit or discard these local changes."));
 }
 
-/** False if a sparse checkout leaves the file out. Throws if git did not write it whole, as on a full disk. */
+/** False if the file is removed, or a sparse checkout leaves it out. Throws if git did not write it whole, as on a full disk. */
 async function isCheckedOut(
   repository: Repository,
   { isSparse }: Options,
   file: string,
   { path, after }: FileChange,
 ): Promise<boolean> {
+  if (!after) return false;
   const stats = statOf(file);
+  // U+FFFD stands for a name that is not UTF-8, whose file we could not find even if git has written it.
   if (!stats && isSparse && !path.includes("\ufffd")) return false;
   const isWhole =
     stats?.isFile() &&
-    (isBlob(readFileSync(file), after!.blob) || (await holdsBlob(repository, file, path, after!.blob)));
+    (isBlob(readFileSync(file), after.blob) || (await holdsBlob(repository, file, path, after.blob)));
   if (isWhole || stats?.isSymbolicLink()) return true;
   throw gitError(`Nothing was pulled, because ${quote(path)} could not be written.`, { stderr: "" });
 }
 
 /** Works out the commit that the branch will move to, and drafts the files that differ. */
-export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: PullRequest): Promise<Pulled> {
+export async function draftPull(builder: ChangeBuilder, { ref, rebase, prefer }: PullRequest): Promise<Pulled> {
   const {
     parts: { files, repositories },
     work,
     call,
-  } = drafting;
-  drafting.intend({ kind: "pull", name: "" });
+  } = builder;
+  builder.intend({ kind: "pull", name: "" });
   const repository = repositories.at("", call);
   const remote = (await repository.run(["rev-parse", ref])).trim();
   const [state, [ahead, behind]] = await Promise.all([stateOf(repository), aheadAndBehind(repository, remote)]);
@@ -88,7 +90,7 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
   const base = ahead > 0 ? await mergeBase(repository, state.head, remote) : state.head;
   if (ahead > 0 && !rebase)
     throw new PassError("diverged", "The store and its remote both have new commits.", "Pull with rebase=true.");
-  const options = await state.options();
+  const options = state.options;
   if (options.verifiesSignatures) await checkSigned(repository, remote);
 
   const pull = { head: state.head, target: remote };
@@ -99,7 +101,7 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
       local: await changesBetween(repository, base, state.head),
       remote: await changesBetween(repository, base, remote),
     };
-    const { edits, merged } = await mergeTrees(drafting, repository, changes, prefer);
+    const { edits, merged } = await mergeTrees(builder, repository, changes, prefer);
     pull.target = await replay(
       repository,
       options,
@@ -113,7 +115,7 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
       );
     Object.assign(pulled, { merged, outgoing: changes.local.map(({ path }) => path) });
   }
-  drafting.journal.pull = pull;
+  builder.journal.pull = pull;
   const isFile = ({ before, after }: FileChange): boolean => before?.mode !== SUBMODULE && after?.mode !== SUBMODULE;
   const incoming = (await changesBetween(repository, pull.head, pull.target)).filter(isFile);
   pulled.incoming = incoming.map(({ path }) => path);
@@ -125,12 +127,12 @@ export async function draftPull(drafting: Drafting, { ref, rebase, prefer }: Pul
   const checkout = await checkOutChanges(repository, pull, work.path);
   for await (const change of paced(incoming)) {
     const scratch = join(checkout, change.path);
-    const before = digests.get(change.path)!;
+    const before = digests.get(change.path) ?? null;
     const name = files.nameOf(change.path);
-    const isWritten = change.after !== undefined && (await isCheckedOut(repository, options, scratch, change));
+    const isWritten = await isCheckedOut(repository, options, scratch, change);
     if (!isWritten && before === null) continue;
-    if (name) drafting.intend({ kind: "receive", name });
-    drafting.add(change.path, before, isWritten ? async () => ({ scratch }) : undefined).blob = change.before?.blob;
+    if (name) builder.intend({ kind: "receive", name });
+    builder.add(change.path, before, isWritten ? async () => ({ scratch }) : undefined).blob = change.before?.blob;
   }
   return pulled;
 }

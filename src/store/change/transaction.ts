@@ -1,16 +1,15 @@
-import { setImmediate } from "node:timers/promises";
 import type { ChangePermit } from "../../policy/change-permit.ts";
 import { type Call, uncancellable } from "../../system/call.ts";
 import { PassError, toPassError } from "../../system/errors.ts";
 import { digestOf } from "../../system/text.ts";
 import { decrypt } from "../decrypt.ts";
 import type { StoreParts } from "../parts.ts";
-import { backUp } from "./backing-up.ts";
+import { backUp } from "./back-up.ts";
+import { ChangeBuilder, PassphraseNeeded, type PlaintextsByDigest } from "./builder.ts";
 import { checkCommittable, type PendingCommit, pendingCommits } from "./commit.ts";
 import { Draft } from "./draft.ts";
-import { Drafting, NeedsPerson, type Unlocked } from "./drafting.ts";
+import { ChangeFinisher } from "./finisher.ts";
 import type { Journal, Step } from "./journal.ts";
-import { Landing } from "./landing.ts";
 import { Lock } from "./lock.ts";
 import type { WorkFolder } from "./work-folder.ts";
 
@@ -19,11 +18,28 @@ export type Plan<Result> = (draft: Draft) => Promise<{ message: string; result: 
 
 export type Changed<Result> = Result & { ok: true; committed: boolean; change: string; added_recipients?: string[] };
 
+/** One try at a change, with the store locked. */
+interface Attempt<Result> {
+  builder: ChangeBuilder;
+  result: Result;
+  /** The keys that become able to read something. */
+  addedRecipients: string[];
+  journal: Journal & { id: string };
+  commits: PendingCommit[];
+}
+
 function cannotRollBack(error: unknown): never {
   throw toPassError(error).about("The change failed part way. No entry is lost, and the next change will undo it.");
 }
 
-/** Makes each change happen wholly or not at all, whenever the server is killed or stalls. */
+/**
+ * Makes each change happen wholly or not at all, whenever the server is killed or stalls:
+ *
+ * 1. `exclusively` takes the lock, and finishes or undoes what a killed server has left.
+ * 2. `prepare` drafts the change, has policy judge it, and stages its files. The store is not touched yet.
+ * 3. `apply` writes the journal, and then renames the files into place.
+ * 4. `ChangeFinisher.finish` commits. After a kill, the next server does that, or rolls back, from the journal.
+ */
 export class Transactions {
   readonly lock: Lock;
 
@@ -36,7 +52,7 @@ export class Transactions {
     this.parts.files.requireRoot();
     return this.lock.hold(call, async (folder) => {
       try {
-        await new Landing(this.parts, folder, uncancellable(call)).recoverInside();
+        await new ChangeFinisher(this.parts, folder, uncancellable(call)).recoverInside();
         return await work(folder);
       } catch (error) {
         if (!folder.wasTakenOver) throw error;
@@ -59,98 +75,112 @@ export class Transactions {
     call: Call,
     isRehearsal = false,
   ): Promise<Changed<Result>> {
-    for (const unlocked: Unlocked = new Map(); ; ) {
+    const plaintexts: PlaintextsByDigest = new Map();
+    while (true) {
       try {
-        const changed = await this.attempt(
-          (work) => new Drafting(this.parts, permit, work, call, unlocked),
-          plan,
-          call,
-          isRehearsal,
+        const changed = await this.exclusively(call, (work) =>
+          this.attempt(new ChangeBuilder(this.parts, permit, work, call, plaintexts), plan, isRehearsal),
         );
         if (changed) return changed;
         await permit.ask();
       } catch (error) {
-        if (!(error instanceof NeedsPerson)) throw error;
+        if (!(error instanceof PassphraseNeeded)) throw error;
         const { file, maxBytes } = error;
-        unlocked.set(digestOf(file.bytes), await decrypt(this.parts.cipher, file, { maxBytes }, call));
+        plaintexts.set(digestOf(file.bytes), await decrypt(this.parts.cipher, file, { maxBytes }, call));
       }
     }
   }
 
   /** Undefined, with nothing changed, if the person must approve first. */
-  private attempt<Result>(
-    begin: (work: WorkFolder) => Drafting,
+  private async attempt<Result>(
+    builder: ChangeBuilder,
     plan: Plan<Result>,
-    call: Call,
     isRehearsal: boolean,
   ): Promise<Changed<Result> | undefined> {
-    return this.exclusively(call, async (work) => {
-      const drafting = begin(work);
-      const landing = new Landing(this.parts, work, uncancellable(call));
-      const journal: Journal = { version: 2, id: call.record.id, message: "", steps: [] };
-      let commits: PendingCommit[];
-      let result: Result;
-      let added: string[] | undefined;
-      try {
-        ({ message: journal.message, result } = await plan(new Draft(drafting)));
-        // gpg has been started by now, and git answers while it works.
-        await setImmediate();
-        const asking = pendingCommits(
-          this.parts.repositories,
-          drafting.journal.pull ? [] : drafting.steps,
-          uncancellable(call),
-        );
-        asking.catch(() => {});
-        added = await drafting.conclude(isRehearsal);
-        if (!added) return await work.remove().then(() => undefined);
-        await drafting.stage();
-        commits = await asking;
-        for (const pending of commits) await checkCommittable(pending);
-        if (isRehearsal) return await work.remove().then(() => this.report(drafting, result, journal, added!, false));
-        await this.apply(drafting, journal, commits);
-        await landing.moveBranch(journal);
-      } catch (error) {
-        if (work.exists) await landing.rollBack(journal).catch(cannotRollBack);
-        // A stalled server can have put its last file in place, and then the next one has finished the change.
-        else if (this.parts.changes.has(journal.id!)) return this.report(drafting, result!, journal, added!, true);
-        else await work.settleFolders(drafting.steps);
+    const { work, call } = builder;
+    const finisher = new ChangeFinisher(this.parts, work, uncancellable(call));
+    let attempt: Attempt<Result> | undefined;
+    try {
+      attempt = await this.prepare(builder, plan, isRehearsal);
+      if (!attempt || isRehearsal) {
+        await work.remove();
+        return attempt && this.report(attempt, false);
+      }
+      await this.apply(attempt);
+      await finisher.moveBranch(attempt.journal);
+    } catch (error) {
+      if (work.exists) {
+        await finisher.rollBack(attempt?.journal ?? { steps: [] }).catch(cannotRollBack);
         throw error;
       }
-      drafting.noteApplied();
-      return this.report(drafting, result, journal, added, await landing.finish(journal, commits));
-    });
+      // This server has stalled and lost its folder. If its last file was in place, the next has finished the change.
+      if (attempt && this.parts.changes.has(attempt.journal.id)) return this.report(attempt, true);
+      await work.settleFolders(builder.steps);
+      throw error;
+    }
+    builder.noteApplied();
+    return this.report(attempt, await finisher.finish(attempt.journal, attempt.commits));
   }
 
-  private async apply(drafting: Drafting, journal: Journal, commits: PendingCommit[]): Promise<void> {
-    const { work, call } = drafting;
-    const steps = drafting.steps.toSorted((a, b) => this.rank(a, drafting) - this.rank(b, drafting));
-    if (steps.length === 0 && !drafting.journal.pull) return;
+  /** Undefined if the person must approve first. The journal gets its steps only in `apply`. */
+  private async prepare<Result>(
+    builder: ChangeBuilder,
+    plan: Plan<Result>,
+    isRehearsal: boolean,
+  ): Promise<Attempt<Result> | undefined> {
+    const { call } = builder;
+    const { message, result } = await plan(new Draft(builder));
+    const addedRecipients = await builder.conclude(isRehearsal);
+    if (!addedRecipients) return undefined;
+    await builder.stage();
+    // A pull moves the branch, and so makes no commit of its own.
+    const stepsToCommit = builder.journal.pull ? [] : builder.steps;
+    const commits = await pendingCommits(this.parts.repositories, stepsToCommit, uncancellable(call));
+    for (const pending of commits) await checkCommittable(pending);
+    return {
+      builder,
+      result,
+      addedRecipients,
+      commits,
+      journal: { version: 2, id: call.record.id, message, steps: [] },
+    };
+  }
+
+  private async apply({ builder, journal, commits }: Attempt<unknown>): Promise<void> {
+    const { work, call } = builder;
+    const isPull = builder.journal.pull !== undefined;
+    const steps = this.inSafeOrder(builder.steps, isPull);
+    if (steps.length === 0 && !isPull) return;
     await backUp(this.parts, work, steps, commits, call);
-    await drafting.checkUnchanged();
+    await builder.checkUnchanged();
     call.signal.throwIfAborted();
-    Object.assign(journal, drafting.journal, { steps });
+    // From here on, a failure or a kill has these steps to roll back.
+    Object.assign(journal, builder.journal, { steps });
     await work.writeJournal(journal);
     await work.apply(steps);
   }
 
   private report<Result>(
-    { permit }: Drafting,
-    result: Result,
-    { id, steps }: Journal,
-    added: string[],
+    { builder, result, addedRecipients, journal }: Attempt<Result>,
     committed: boolean,
   ): Changed<Result> {
     // A bare `undo` must not take back a key that a grant has renewed: the old one is dead.
-    if (steps.length > 0 && permit.author !== "grant") this.parts.changes.noteOwn(id!);
-    return { ...result, ok: true, committed, change: id!, ...(added.length > 0 && { added_recipients: added }) };
+    if (journal.steps.length > 0 && builder.permit.author !== "grant") this.parts.changes.noteOwn(journal.id);
+    const changed: Changed<Result> = { ...result, ok: true, committed, change: journal.id };
+    if (addedRecipients.length > 0) changed.added_recipients = addedRecipients;
+    return changed;
   }
 
   /**
-   * New files, then replacements, then removals, so that a moved secret is never in neither place. In a pull git holds
-   * all that is removed, and a folder may have to make way for a file.
+   * New files, then replacements, then removals, so that a moved secret is never in neither place. A pull removes first:
+   * git holds all that it removes, and a folder may have to make way for a file. In each group, entries come first.
    */
-  private rank({ path, before, after }: Step, { journal }: Drafting): number {
-    const phase = before === null ? 1 : after !== null ? 2 : journal.pull ? 0 : 3;
-    return 2 * phase + (this.parts.files.nameOf(path) === undefined ? 1 : 0);
+  private inSafeOrder(steps: Step[], isPull: boolean): Step[] {
+    const isEntry = (step: Step): boolean => this.parts.files.nameOf(step.path) !== undefined;
+    const entriesFirst = [...steps.filter(isEntry), ...steps.filter((step) => !isEntry(step))];
+    const added = entriesFirst.filter((step) => step.before === null);
+    const replaced = entriesFirst.filter((step) => step.before !== null && step.after !== null);
+    const removed = entriesFirst.filter((step) => step.before !== null && step.after === null);
+    return isPull ? [...removed, ...added, ...replaced] : [...added, ...replaced, ...removed];
   }
 }

@@ -7,9 +7,8 @@ import { PassError } from "../../system/errors.ts";
 import { digestAt } from "../../system/files.ts";
 import { quote, quoteSome } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
-import { bytesOf } from "../history/backups.ts";
 import { onDisk } from "../spelling.ts";
-import type { Drafting } from "./drafting.ts";
+import type { ChangeBuilder } from "./builder.ts";
 import type { Journal, Step } from "./journal.ts";
 
 export interface Undone {
@@ -22,25 +21,25 @@ export interface Undone {
   folders: string[];
 }
 
-/** Copies the old file of each step into the work folder, from git or a backup. */
-async function fetchOldFiles({ parts, work, call }: Drafting, steps: Step[]): Promise<Map<Step, string>> {
-  const fetched = new Map<Step, string>();
-  const inGit = steps.filter(({ blob }) => blob);
-  for (const [folder, own] of parts.repositories.group(inGit, ({ path }) => path)) {
-    const byBlob = Map.groupBy(own, ({ blob }) => blob!);
-    await readBlobs(parts.repositories.at(folder, call), [...byBlob.keys()], (blob, bytes) => {
-      for (const step of byBlob.get(blob)!) fetched.set(step, work.scratch(bytes));
+/** Copies the old file of each step into the work folder, from git or a backup. Gives the path of each copy. */
+async function fetchOldFiles({ parts, work, call }: ChangeBuilder, steps: Step[]): Promise<Map<Step, string>> {
+  const copies = new Map<Step, string>();
+  for (const [folder, own] of parts.repositories.group(steps, (step) => step.path)) {
+    const byBlob = Map.groupBy(own, (step) => step.blob);
+    const blobs = [...byBlob.keys()].filter((blob) => blob !== undefined);
+    await readBlobs(parts.repositories.at(folder, call), blobs, (blob, bytes) => {
+      for (const step of byBlob.get(blob) ?? []) copies.set(step, work.scratch(bytes));
     });
   }
   for await (const step of paced(steps)) {
-    const backup = step.kept ? parts.backups.read(step.kept) : undefined;
-    if (backup?.ciphertext !== undefined)
-      fetched.set(step, work.scratch(bytesOf(backup)!, new Date(backup.modified ?? backup.time)));
-    if (fetched.has(step) && digestAt(fetched.get(step)!) === step.before) continue;
+    const kept = step.kept ? parts.backups.readFile(step.kept) : undefined;
+    if (kept) copies.set(step, work.scratch(kept.bytes, kept.modified));
+    const copy = copies.get(step);
+    if (copy && digestAt(copy) === step.before) continue;
     const cause = `The old version of ${quote(step.path)} is no longer in git or among the backups.`;
     throw new PassError("not_found", cause, "Use history and restore for the entries that have one.");
   }
-  return fetched;
+  return copies;
 }
 
 /** A value that was moved goes back from its new name, and is judged as any move is. */
@@ -53,37 +52,39 @@ function intentFor(name: EntryName, step: Step, movedTo: EntryName | undefined, 
 }
 
 /** Brings back the very bytes, unless the folder's recipients have changed since and those bytes do not suit them. */
-async function bringBack(drafting: Drafting, intent: Intent, step: Step, scratch: string): Promise<Step> {
+async function bringBack(builder: ChangeBuilder, intent: Intent, step: Step, scratch: string): Promise<Step> {
   const name = intent.name as EntryName;
-  const { files } = drafting.parts;
+  const { files } = builder.parts;
   const read = (): Ciphertext => new Ciphertext(name, readFileSync(scratch), new Date());
   const old = read().bytes;
   const folder = folderOf(name);
-  const isExact = drafting.after.digestFor(folder) === step.list || (await drafting.after.suits(old, folder));
+  const isExact = builder.after.digestFor(folder) === step.list || (await builder.after.suits(old, folder));
   const holder = intent.from ?? name;
-  const present = files.hasEntry(holder) ? drafting.relyOn(holder).bytes : old;
-  const standing = { name: holder, read: () => drafting.relyOn(holder) };
+  const present = files.hasEntry(holder) ? builder.relyOn(holder).bytes : old;
+  const standing = { name: holder, read: () => builder.relyOn(holder) };
   // What was only moved, or only re-encrypted, has the text that it has now.
   if (!step.rekeys && files.hasEntry(holder))
-    drafting.watchSites(intent, holder === name ? { name, read } : standing, [standing]);
-  if (!isExact) await drafting.noteGain(intent, old);
-  else if (!present.equals(old)) await drafting.noteGainBy(intent, present, old);
-  return drafting.add(step.path, step.after, isExact ? async () => ({ scratch }) : drafting.reencrypting(name, read));
+    builder.noteNewSites(intent, holder === name ? { name, read } : standing, [standing]);
+  if (!isExact) await builder.noteNewReaders(intent, old);
+  else if (!present.equals(old)) await builder.noteNewReadersOf(intent, present, old);
+  return builder.add(step.path, step.after, isExact ? async () => ({ scratch }) : builder.reencrypting(name, read));
 }
 
 /** Drafts the reverse of a change. Policy judges all of it before anything is told of the files. */
-export async function draftUndo(drafting: Drafting, id: string | undefined): Promise<Undone> {
-  const { files, changes } = drafting.parts;
+export async function draftUndo(builder: ChangeBuilder, id: string | undefined): Promise<Undone> {
+  const { files, changes } = builder.parts;
   const journal = changes.find(id);
-  drafting.journal.undoes = journal.id;
+  builder.journal.undoes = journal.id;
   const entries = journal.steps.filter(({ path }) => files.nameOf(path));
   const lists = journal.steps.filter(({ path }) => files.isRecipientFile(path));
   const arrivals = new Map(entries.map((step) => [step.source, files.nameOf(step.path)]));
-  const intents = entries.map((step) =>
-    drafting.intend(intentFor(files.nameOf(step.path)!, step, arrivals.get(step.path), journal)),
-  );
+  const intents = new Map<Step, Intent>();
+  for (const step of entries) {
+    const name = files.nameOf(step.path);
+    if (name) intents.set(step, builder.intend(intentFor(name, step, arrivals.get(step.path), journal)));
+  }
   const kindOf = (step: Step): "folder" | "copyFolder" => (step.rekeys || journal.pull ? "folder" : "copyFolder");
-  for (const step of lists) drafting.permit.check({ kind: kindOf(step), name: folderOf(step.path) });
+  for (const step of lists) builder.permit.check({ kind: kindOf(step), name: folderOf(step.path) });
 
   const changed: string[] = [];
   const listings = new Map();
@@ -96,14 +97,14 @@ export async function draftUndo(drafting: Drafting, id: string | undefined): Pro
     throw new PassError("conflict", cause, "Undo those first, or use history and restore.");
   }
   if (journal.pull)
-    drafting.call.warn(
+    builder.call.warn(
       "This took back a pull. The next push takes those changes back for everyone: ask the user first.",
     );
   if (entries.length + lists.length < journal.steps.length)
-    drafting.call.warn("Files that are not entries were left as they are.");
+    builder.call.warn("Files that are not entries were left as they are.");
 
   for (const step of lists) {
-    const reverse = drafting.addRecipientFile(
+    const reverse = builder.addRecipientFile(
       kindOf(step),
       step.path,
       step.text === undefined ? undefined : Buffer.from(step.text, "base64"),
@@ -111,23 +112,22 @@ export async function draftUndo(drafting: Drafting, id: string | undefined): Pro
     if (reverse) reverse.rekeys = step.rekeys;
   }
   const oldFiles = await fetchOldFiles(
-    drafting,
+    builder,
     entries.filter(({ before }) => before !== null),
   );
   const touched = new Set(entries.map(({ path }) => path));
-  for await (const [index, step] of paced(entries.entries())) {
-    const intent = intents[index]!;
+  for await (const [step, intent] of paced(intents)) {
     const scratch = oldFiles.get(step);
     const reverse = scratch
-      ? await bringBack(drafting, intent, step, scratch)
-      : drafting.add(step.path, step.after, undefined);
+      ? await bringBack(builder, intent, step, scratch)
+      : builder.add(step.path, step.after, undefined);
     reverse.rekeys = step.rekeys;
     if (intent.from && intent.from !== intent.name) reverse.source = files.pathOf(intent.from);
     if (!scratch && step.source && touched.has(step.source)) reverse.movedTo = files.nameOf(step.source);
   }
   const onlyRekeys = entries.length > 0 && entries.every(({ rekeys }) => rekeys);
   return {
-    id: journal.id!,
+    id: journal.id,
     count: entries.length,
     onlyRekeys,
     folders: [...new Set(lists.map(({ path }) => folderOf(path)))],

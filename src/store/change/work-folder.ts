@@ -103,8 +103,9 @@ export class WorkFolder {
 
   /** The journal goes first: staged files without one are only litter. */
   async remove(): Promise<void> {
-    const names = namesIn(this.path).sort((a, b) => Number(b === "journal") - Number(a === "journal"));
-    for await (const name of paced(names)) fs.rmSync(join(this.path, name), { force: true, recursive: true });
+    fs.rmSync(join(this.path, "journal"), { force: true });
+    for await (const name of paced(namesIn(this.path)))
+      fs.rmSync(join(this.path, name), { force: true, recursive: true });
     this.isRemoved ||= this.exists;
     removeIfEmpty(this.path);
   }
@@ -117,6 +118,7 @@ export class WorkFolder {
     }
   }
 
+  /** Whether every step was done: its staged file has left this folder, and its old file the store. */
   wasApplied(steps: Step[]): boolean {
     return !steps.some((step) => statOf(this.staged(step, "new")) || this.files.digest(step.path) === step.before);
   }
@@ -124,7 +126,8 @@ export class WorkFolder {
   /** Puts back what the steps replaced, but never over a file that someone has changed since. Safe to repeat. */
   async rollBack(steps: Step[]): Promise<void> {
     const firstNotReached = steps.findIndex((step) => statOf(this.staged(step, "new")));
-    for await (const step of paced(steps.slice(0, firstNotReached < 0 ? undefined : firstNotReached).reverse())) {
+    const reached = firstNotReached < 0 ? steps : steps.slice(0, firstNotReached);
+    for await (const step of paced(reached.toReversed())) {
       // Someone who finished the move by hand has removed the source, and this is now the only copy.
       const isOnlyCopy = step.source !== undefined && !this.files.stat(step.source)?.isFile();
       if (isOnlyCopy || this.files.digest(step.path) !== step.after) continue;

@@ -2,9 +2,12 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
+import type { EntryName } from "../../entry/names.ts";
+import { PassError } from "../../system/errors.ts";
 import { flush, namesIn, writePrivate } from "../../system/files.ts";
 import { once } from "../../system/once.ts";
 import { sha256 } from "../../system/text.ts";
+import { Ciphertext } from "../ciphertext.ts";
 import type { StateFolder } from "./state-folder.ts";
 
 const Backup = z.object({
@@ -41,10 +44,6 @@ export function numberOf(id: string): number {
   return Number.parseInt(id, 10);
 }
 
-export function bytesOf({ ciphertext }: Backup): Buffer | undefined {
-  return ciphertext === undefined ? undefined : Buffer.from(ciphertext, "base64");
-}
-
 /** Versions that git does not hold, kept for good and privately outside the store. They are still encrypted. */
 export class Backups {
   constructor(private readonly state: StateFolder) {}
@@ -71,6 +70,21 @@ export class Backups {
     } catch {
       return undefined;
     }
+  }
+
+  /** The encrypted file in a backup. Undefined if it holds none, is damaged, or has been purged. */
+  readFile(id: string): Ciphertext | undefined {
+    const backup = this.read(id);
+    if (backup?.ciphertext === undefined) return undefined;
+    const modified = new Date(backup.modified ?? backup.time);
+    return new Ciphertext(backup.name as EntryName, Buffer.from(backup.ciphertext, "base64"), modified);
+  }
+
+  /** As `readFile`, for a backup that was there a moment ago. Throws if it has gone. */
+  requireFile(id: string): Ciphertext {
+    const file = this.readFile(id);
+    if (file) return file;
+    throw new PassError("not_found", "That backup has just been removed.", "Call history again.");
   }
 
   /** Gives a function that saves one change's backups. Their IDs sort last, even if the clock was set back. */

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import type * as z from "zod";
 import { PassError } from "../../system/errors.ts";
 import { namesIn, writePrivate } from "../../system/files.ts";
 import { sha256 } from "../../system/text.ts";
@@ -7,6 +8,10 @@ import { Journal, type Step } from "../change/journal.ts";
 import type { Ciphertext } from "../ciphertext.ts";
 import type { Files } from "../files.ts";
 import type { StateFolder } from "./state-folder.ts";
+
+/** The journal of a change that has happened. */
+const ChangeRecord = Journal.required({ id: true });
+type ChangeRecord = z.infer<typeof ChangeRecord>;
 
 /** The journals of the changes that this product has made to a store on this machine. They hold no secret. */
 export class Changes {
@@ -37,13 +42,13 @@ export class Changes {
   }
 
   /** The change with this ID. With none, this process's latest that is no undo and has not been undone. */
-  find(id: string | undefined): Journal {
+  find(id: string | undefined): ChangeRecord {
     const undone = new Set<string | undefined>();
     for (const journal of id === undefined && this.own.size === 0 ? [] : this.newestFirst(id)) {
       if (id !== undefined) return journal;
       if (undone.has(journal.id)) continue;
       if (journal.undoes) undone.add(journal.undoes);
-      else if (this.own.has(journal.id!)) return journal;
+      else if (this.own.has(journal.id)) return journal;
     }
     const cause =
       id === undefined
@@ -83,12 +88,12 @@ export class Changes {
   }
 
   /** A damaged record is passed over. */
-  private *newestFirst(id?: string): Generator<Journal> {
+  private *newestFirst(id?: string): Generator<ChangeRecord> {
     const folder = this.state.path("changes");
     for (const file of this.list(folder).reverse()) {
-      if (id !== undefined && file.slice(11) !== `${id}.json`) continue;
+      if (id !== undefined && file.replace(/^\d+-/, "") !== `${id}.json`) continue;
       try {
-        yield Journal.parse(JSON.parse(readFileSync(join(folder, file), "utf8")));
+        yield ChangeRecord.parse(JSON.parse(readFileSync(join(folder, file), "utf8")));
       } catch {}
     }
   }

@@ -4,7 +4,6 @@ import { type Call, paced } from "../../system/call.ts";
 import { KIB } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import type { Store } from "../store.ts";
-import { bytesOf } from "./backups.ts";
 
 /** Each repository's commits, newest first, by its folder. */
 export type Histories = Map<string, Commit[]>;
@@ -56,14 +55,14 @@ export async function oldVersions(
       const name = store.files.nameOf(inFolder(folder, path));
       if (name && after?.mode.startsWith("100") && isWanted(name)) names.getOrInsertComputed(after.blob, () => name);
     }
-    await readBlobs(repository, [...names.keys()], (blob, bytes) =>
-      add(names.get(blob)!, bytes, () => readBlob(repository, blob)),
-    );
+    await readBlobs(repository, [...names.keys()], (blob, bytes) => {
+      const name = names.get(blob);
+      if (name) add(name, bytes, () => readBlob(repository, blob));
+    });
   }
   for await (const id of paced(store.backups.ids())) {
-    const backup = store.backups.read(id);
-    if (backup?.ciphertext)
-      add(backup.name as EntryName, bytesOf(backup)!, async () => bytesOf(store.backups.read(id)!)!);
+    const file = store.backups.readFile(id);
+    if (file) add(file.name, file.bytes, async () => store.backups.requireFile(id).bytes);
   }
   return found;
 }

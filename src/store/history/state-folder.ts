@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { namesIn, writePrivate } from "../../system/files.ts";
@@ -31,7 +31,7 @@ export class StateFolder {
   }
 
   private find(): { id: string; mark: z.infer<typeof Mark>; isMarked: boolean } {
-    const { ino, birthtimeMs } = this.files.stat("")!;
+    const { ino, birthtimeMs } = statSync(this.files.absolute(""));
     const mark = { version: 1 as const, path: this.files.absolute(""), inode: `${ino} ${birthtimeMs}` };
     const known = namesIn(join(this.stateDir, "stores")).flatMap((file) => {
       try {

@@ -8,7 +8,7 @@ import { sha256 } from "../../system/text.ts";
 import { Ciphertext } from "../ciphertext.ts";
 import { MAX_FILE_BYTES } from "../files.ts";
 import type { Store } from "../store.ts";
-import { type Backup, Backups, bytesOf, numberOf } from "./backups.ts";
+import { type Backup, Backups, numberOf } from "./backups.ts";
 import { isReencryption, namesOnly, renamedFrom, TRAILER } from "./subjects.ts";
 
 export interface Version {
@@ -31,10 +31,6 @@ export interface Version {
 /** When something happened: at a commit, or between two as a backup. */
 type When = { commit: Commit } | { id: string; backup: Backup };
 type Moment = When & { name: EntryName; isOfFormerEntry: boolean };
-
-function fileOf(name: EntryName, backup: Backup): Ciphertext {
-  return new Ciphertext(name, bytesOf(backup)!, new Date(backup.modified ?? backup.time));
-}
 
 /** Its revision comes from its bytes, so it stays the same when the present version becomes a backup. */
 function localVersion(file: Ciphertext, subject: string, like: string | undefined): Version {
@@ -105,21 +101,22 @@ class Timeline {
     const { name } = moment;
     if ("id" in moment) {
       // Read again when needed, so that a long history is never in memory at once.
-      const read = async (): Promise<Ciphertext> => fileOf(name, this.store.backups.read(moment.id)!);
-      const backup = this.store.backups.read(moment.id);
-      return backup && { ...localVersion(fileOf(name, backup), "Version kept outside git.", like), read };
+      const read = async (): Promise<Ciphertext> => this.store.backups.requireFile(moment.id);
+      const file = this.store.backups.readFile(moment.id);
+      return file && { ...localVersion(file, "Version kept outside git.", like), read };
     }
     const { hash: revision, date, subject, files } = moment.commit;
     const blob = files[0]?.after?.blob;
+    if (blob === undefined) return undefined;
     const read = async (): Promise<Ciphertext> =>
-      new Ciphertext(name, await readBlob(this.repository, blob!), new Date(date));
+      new Ciphertext(name, await readBlob(this.repository, blob), new Date(date));
     const facts = {
       isCommit: true,
       keepsText: isReencryption(subject),
       isOfFormerEntry: false,
       predatesOutsideCommit: false,
     };
-    return blob === undefined ? undefined : { name, revision, date, subject, blob, ...facts, read };
+    return { name, revision, date, subject, blob, ...facts, read };
   }
 
   /** Newest first, and none after `until`. It goes on under the name that the entry was last moved from. */
@@ -168,14 +165,16 @@ class Timeline {
   /** The entry that a commit moved to this name: the same file, or one that it says it renamed and did remove. */
   private async sourceOf(name: EntryName, { hash, subject, hasParent }: Commit): Promise<EntryName | undefined> {
     if (!hasParent || namesOnly(subject, name)) return undefined;
-    const nameOf = (path: string): EntryName | undefined => this.store.files.nameOf(inFolder(this.folder!, path));
+    const nameOf = (path: string): EntryName | undefined => this.store.files.nameOf(inFolder(this.folder ?? "", path));
     const selection = ["--no-walk", "--find-renames=100%", "--diff-filter=RD", hash];
     const files = (await commits(this.repository, selection))[0]?.files ?? [];
     const same = files.find(({ path, from }) => from && nameOf(path) === name)?.from;
     const said = renamedFrom(subject, name);
     return same
       ? nameOf(same)
-      : files.map(({ path, from }) => nameOf(from ?? path)).find((removed) => said.includes(removed!));
+      : files
+          .map(({ path, from }) => nameOf(from ?? path))
+          .find((removed) => removed !== undefined && said.includes(removed));
   }
 
   /** Newest first. Commit times are too coarse to order by, so a backup lies just after the commit that was HEAD then. */
@@ -184,7 +183,7 @@ class Timeline {
     if (isInOrder || whens.length === 0) return whens;
     const { all, places } = await this.allCommits();
     const placeOf = (when: When): number => {
-      if ("commit" in when) return places.get(when.commit.hash)!;
+      if ("commit" in when) return places.get(when.commit.hash) ?? all.length;
       const { head = "", time } = when.backup;
       const place = places.get(head) ?? all.findIndex(({ date }) => Date.parse(date) + 1000 <= time);
       return (place < 0 ? all.length : place) - 0.5;

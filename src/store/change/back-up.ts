@@ -10,6 +10,17 @@ import type { PendingCommit } from "./commit.ts";
 import type { Step } from "./journal.ts";
 import type { WorkFolder } from "./work-folder.ts";
 
+interface DueBackup {
+  file: string;
+  step: Step;
+  backup: Pick<Backup, "name" | "event" | "head" | "movedTo">;
+}
+
+function eventOf(step: Step): Backup["event"] {
+  if (step.rekeys) return "reencrypted";
+  return step.after === null ? "removed" : "replaced";
+}
+
 /**
  * Notes in each step where its old file can be had, and backs up those that git does not hold. On no branch, git may
  * drop the new files as well, so there both are backed up.
@@ -23,21 +34,21 @@ export async function backUp(
 ): Promise<void> {
   const { files, backups } = parts;
   const commitOf = new Map(commits.flatMap((commit) => commit.steps.map((step) => [step, commit])));
-  const due: { file: string; step: Step; backup: Pick<Backup, "name" | "event" | "head" | "movedTo"> }[] = [];
+  const due: DueBackup[] = [];
   for await (const step of paced(steps)) {
     const name = files.nameOf(step.path);
-    const old = work.staged(step, "old");
+    const oldFile = work.staged(step, "old");
     const commit = commitOf.get(step);
-    const { head, isOnNoBranch, blobAt } = commit?.state ?? {};
-    if (name && isOnNoBranch && step.after !== null)
+    const { head, isOnNoBranch } = commit?.state ?? {};
+    if (name && isOnNoBranch && step.after !== null) {
       due.push({ file: work.staged(step, "new"), step, backup: { name, head, event: "written" } });
+    }
     if (step.before === null) continue;
-    if (files.isRecipientFile(step.path)) step.text = readFileSync(old, "base64");
+    if (files.isRecipientFile(step.path)) step.text = readFileSync(oldFile, "base64");
     if (!name || step.blob) continue;
-    const blob = blobAt?.(relativeTo(commit!.folder, step.path));
-    const event = step.rekeys ? "reencrypted" : step.after === null ? "removed" : "replaced";
-    if (!isOnNoBranch && isBlob(readFileSync(old), blob)) step.blob = blob;
-    else due.push({ file: old, step, backup: { name, head, event, movedTo: step.movedTo } });
+    const blobInHead = commit?.state?.blobAt(relativeTo(commit.folder, step.path));
+    if (!isOnNoBranch && isBlob(readFileSync(oldFile), blobInHead)) step.blob = blobInHead;
+    else due.push({ file: oldFile, step, backup: { name, head, event: eventOf(step), movedTo: step.movedTo } });
   }
   if (due.length === 0) return;
   try {

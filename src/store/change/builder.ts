@@ -17,13 +17,13 @@ import { newSites, type Version } from "./new-sites.ts";
 import type { NewFile, WorkFolder } from "./work-folder.ts";
 
 /** The plaintexts that were opened with the lock free, since that needed a passphrase, by their file's digest. */
-export type Unlocked = Map<string | null, Buffer>;
+export type PlaintextsByDigest = Map<string | null, Buffer>;
 
 /** Each prompt drafts the change anew, which would take too long for a large one whose key asks for every file. */
 const MAX_PROMPTS_OUTSIDE = 16;
 
 /** Ends a draft, so that no lock is held while the person is asked for the passphrase of this file. */
-export class NeedsPerson extends Error {
+export class PassphraseNeeded extends Error {
   constructor(
     readonly file: Ciphertext,
     readonly maxBytes: number,
@@ -33,13 +33,13 @@ export class NeedsPerson extends Error {
 }
 
 /** Makes a step's new file. */
-export type Maker = (call: Call) => Promise<NewFile>;
+export type MakeFile = (call: Call) => Promise<NewFile>;
 
 /**
  * The steps of a change in the making, and what policy is to be told of them. New files are made only in `stage`, a
  * few at a time, so that memory does not grow with their number.
  */
-export class Drafting {
+export class ChangeBuilder {
   readonly steps: Step[] = [];
   readonly journal: Pick<Journal, "undoes" | "pull"> = {};
   /** The recipients as they are, and as they will be. Draft lists of recipients before the entries under them. */
@@ -47,8 +47,11 @@ export class Drafting {
   readonly after: Recipients;
   /** The entries that a folder must still have, and no more, when the change is applied. */
   readonly listed = new Map<string, Set<string>>();
-  /** Each gives what a step will do, with the keys that gain by it. These and the jobs are let go once they have run. */
-  private readonly intents: (() => Promise<Intent> | Intent)[] = [];
+  /** What each step will do, for the permit to judge. */
+  private readonly intents: Intent[] = [];
+  /** These add to the intents what is known only once the draft is whole: new readers and new sites. */
+  private readonly lateChecks: (() => Promise<void>)[] = [];
+  /** One for each step, which stages its files. */
   private readonly jobs: ((call: Call) => Promise<unknown>)[] = [];
   /** The digest that each file must still have when the change is applied. */
   private readonly expected = new Map<string, string | null>();
@@ -59,7 +62,7 @@ export class Drafting {
     readonly permit: ChangePermit,
     readonly work: WorkFolder,
     readonly call: Call,
-    private readonly unlocked: Unlocked,
+    private readonly plaintexts: PlaintextsByDigest,
   ) {
     this.before = new Recipients(parts.files, parts.cipher, parts.settings, call);
     this.after = new Recipients(parts.files, parts.cipher, parts.settings, call);
@@ -68,29 +71,30 @@ export class Drafting {
   /** Throws if the step is never allowed. What is added to the intent later is judged in `conclude`. */
   intend(intent: Intent): Intent {
     this.permit.check(intent);
-    this.intents.push(() => intent);
+    this.intents.push(intent);
     return intent;
   }
 
-  /** Notes who gains if what the readers of `source` could read is encrypted to `keyIds`, or as the folder asks. */
-  async noteGain(intent: Intent, source: Buffer, keyIds?: string[]): Promise<void> {
+  /** Adds to the intent who can read the new file and could not read `source`. Its keys are `keyIds`, or its folder's. */
+  async noteNewReaders(intent: Intent, source: Buffer, keyIds?: string[]): Promise<void> {
     const keys = keyIds ?? (await this.after.keysFor(await this.after.of(folderOf(intent.name))));
     const gained = await this.after.gained(this.parts.cipher.readersOf(source), keys);
-    Object.assign(intent, { digest: digestOf(source), gained: [...(intent.gained ?? []), ...gained] });
+    intent.digest = digestOf(source);
+    intent.gained = [...(intent.gained ?? []), ...gained];
   }
 
-  /** As `noteGain`, for a message that is at hand and so tells its readers at no cost. */
-  noteGainBy(intent: Intent, source: Buffer, message: Buffer): Promise<void> {
+  /** As `noteNewReaders`, for a message that is at hand and so tells its readers at no cost. */
+  noteNewReadersOf(intent: Intent, source: Buffer, message: Buffer): Promise<void> {
     const { keyIds, hidesSome } = this.parts.cipher.readersOf(message);
-    return this.noteGain(intent, source, hidesSome ? undefined : keyIds);
+    return this.noteNewReaders(intent, source, hidesSome ? undefined : keyIds);
   }
 
   /** Has the sites of a guarded entry compared when the draft is judged. */
-  watchSites(intent: Intent, now: Version, formerly: Version[]): void {
+  noteNewSites(intent: Intent, now: Version, formerly: Version[]): void {
     if (!this.permit.mustConceal(intent.from ?? intent.name)) return;
-    this.intents.unshift(async () =>
-      Object.assign(intent, { sites: await newSites(this, intent.name, now, formerly) }),
-    );
+    this.lateChecks.push(async () => {
+      intent.sites = await newSites(this, intent.name, now, formerly);
+    });
   }
 
   /** Reads an entry, which must then stay as it is. */
@@ -103,15 +107,17 @@ export class Drafting {
     return file;
   }
 
-  /** Throws `NeedsPerson` in place of a prompt. */
+  /** Throws `PassphraseNeeded` in place of a prompt. */
   async decrypt(file: Ciphertext, maxBytes = MAX_FILE_BYTES, call = this.call): Promise<Buffer> {
-    const known = this.unlocked.size > 0 && this.unlocked.get(digestOf(file.bytes));
-    const leavesLock = this.unlocked.size < MAX_PROMPTS_OUTSIDE;
+    const known = this.plaintexts.get(digestOf(file.bytes));
     if (known) return known;
-    const how = { maxBytes, ...(leavesLock && { passphrase: null, neverWaits: true }) };
-    return decrypt(this.parts.cipher, file, how, call).catch((error: unknown) => {
-      throw leavesLock && hasCode(error, "agent_unavailable") ? new NeedsPerson(file, maxBytes) : error;
-    });
+    const { cipher } = this.parts;
+    if (this.plaintexts.size >= MAX_PROMPTS_OUTSIDE) return decrypt(cipher, file, { maxBytes }, call);
+    try {
+      return await decrypt(cipher, file, { maxBytes, passphrase: null, neverWaits: true }, call);
+    } catch (error) {
+      throw hasCode(error, "agent_unavailable") ? new PassphraseNeeded(file, maxBytes) : error;
+    }
   }
 
   /** For the recipients that will apply to that name. */
@@ -119,20 +125,18 @@ export class Drafting {
     return this.parts.cipher.encrypt(plaintext, await this.after.of(folderOf(name)), call);
   }
 
-  reencrypting(name: string, read: () => Ciphertext): Maker {
+  reencrypting(name: string, read: () => Ciphertext): MakeFile {
     return async (call) => ({
       bytes: await this.encrypt(name, await this.decrypt(read(), MAX_FILE_BYTES, call), call),
     });
   }
 
-  /** Adds a step for a plaintext, and starts gpg at once. `source` is the ciphertext that it came from, if any. */
+  /** Adds a step that writes a plaintext, encrypted. `source` is the ciphertext that it came from, if any. */
   addPlaintext(intent: Intent, plaintext: Buffer, old: Buffer | undefined, source?: Buffer): void {
     const make = once(async () => ({ bytes: await this.encrypt(intent.name, plaintext) }));
     const step = this.add(this.parts.files.pathOf(intent.name), digestOf(old), make);
-    make().catch(() => {});
     if (intent.kind === "write") this.edits.push([intent.name, step]);
-    if (source)
-      this.intents.unshift(async () => this.noteGainBy(intent, source, (await make()).bytes).then(() => intent));
+    if (source) this.lateChecks.push(async () => this.noteNewReadersOf(intent, source, (await make()).bytes));
   }
 
   /** Writes a list of recipients or its signature. With no bytes, removes it. */
@@ -142,16 +146,17 @@ export class Drafting {
     this.after.seen.set(path, bytes);
     if (digestOf(bytes) === digestOf(old)) return undefined;
     if (bytes && this.parts.files.isRecipientList(path)) {
-      this.intents.push(async () => {
+      this.lateChecks.push(async () => {
         const former = await this.before.othersIn(intent.name).catch((): string[] => []);
-        return { ...intent, gained: (await this.after.othersIn(intent.name)).filter((key) => !former.includes(key)) };
+        const future = await this.after.othersIn(intent.name);
+        intent.gained = future.filter((key) => !former.includes(key));
       });
     }
     return this.add(path, digestOf(old), bytes && (async () => ({ bytes })));
   }
 
   /** Adds a step that replaces the file whose digest is `before` with what `make` gives, or removes it. */
-  add(path: string, before: string | null, make: Maker | undefined): Step {
+  add(path: string, before: string | null, make: MakeFile | undefined): Step {
     const { files } = this.parts;
     const isBlocked = (): boolean =>
       upFrom(folderOf(path)).some((folder) => files.stat(folder)?.isDirectory() === false);
@@ -166,9 +171,10 @@ export class Drafting {
     if (before !== null) step.list = this.before.digestFor(folderOf(path));
     this.steps.push(step);
     this.expected.set(path, before);
-    this.jobs.push(async (call) =>
-      this.work.stage(step, await make?.(call), this.steps.length === 1 && !this.journal.pull),
-    );
+    this.jobs.push(async (call) => {
+      const isOnlyStep = this.steps.length === 1 && !this.journal.pull;
+      await this.work.stage(step, await make?.(call), isOnlyStep);
+    });
     return step;
   }
 
@@ -179,9 +185,9 @@ export class Drafting {
 
   /** Has the permit judge the whole draft. Gives the keys that gain by it, or undefined if the person must approve. */
   async conclude(isRehearsal: boolean): Promise<string[] | undefined> {
-    const intents = new Set<Intent>();
-    for await (const intent of paced(this.intents.splice(0))) intents.add(await intent());
-    return this.permit.conclude([...intents], isRehearsal);
+    // Each list is emptied as it is used, so that a large change lets go of its plaintexts.
+    for await (const check of paced(this.lateChecks.splice(0))) await check();
+    return this.permit.conclude(this.intents.splice(0), isRehearsal);
   }
 
   /** Puts each new file, and a copy of each old one, into the work folder. */
