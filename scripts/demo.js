@@ -8,7 +8,7 @@ const client = new Client({ name: "demo", version: "1" }, { capabilities: { elic
 // Stands in for the person, where no dialog does.
 let question = "";
 client.setRequestHandler("elicitation/create", ({ params }) => {
-  question = params.message.split("\n").slice(2, -1).join(" ").replace(/ +/g, " ");
+  question = params.message.split(" What it sees")[0];
   return { action: "decline" };
 });
 await client.connect(

@@ -30,7 +30,9 @@ describe("with no scope", () => {
     });
     await ok("generate", { name: "new", reveal: false });
 
-    const [, command] = /`(.*?)`/.exec(await error("approval_required", "show", { name: "odd/it's [a], *" }));
+    const [, command] = /`([^`]*unix-pass-mcp allow.*?)`/.exec(
+      await error("approval_required", "show", { name: "odd/it's [a], *" }),
+    );
     expect(world.cliInTerminal(command).stdout).toContain("(1 entry)");
     expect((await ok("show", { name: "odd/it's [a], *" })).value).toBe("odd");
     await error("approval_required", "show", { name });

@@ -149,3 +149,14 @@ test("the socket is private, and that of a killed server is cleared away", async
   expect(await approve(world)).toContain("No question is waiting");
   expect(readdirSync(world.path(SOCKETS))).toEqual([]);
 });
+
+test.each([
+  ["a zenity that lacks an option", "echo 'This option is not available.' >&2; exit 255"],
+  ["a display that cannot be opened, as in WSL", "echo 'cannot open display' >&2; exit 1"],
+])("with %s, the question waits for approve", async (_, failure) => {
+  const world = new World({ entries });
+  const { ok, error } = await world.serve({ ...NO_SCOPE, ...world.person("once", failure) });
+  await error("approval_required", "show", X);
+  await approve(world, "y");
+  expect((await ok("show", X)).value).toBe("secret-x");
+});

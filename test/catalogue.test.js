@@ -60,3 +60,11 @@ test("a line separator in an entry does not tear the message", async () => {
   const { structuredContent } = await send(2, "tools/call", { name: "show", arguments: { name: "a" } });
   expect(structuredContent.value).toBe(value);
 });
+
+test("gpg that waits for keyboxd's lock is reported with that lock", async () => {
+  const world = new World({ entries: { a: "pw\n" } });
+  const lock = world.write("gnupg/public-keys.d/pubring.db.lock", "1\nelsewhere\n");
+  world.wrap("gpg", "exec sleep 60");
+  const { error } = await world.serve({ PASS_MCP_TIMEOUT_SECONDS: "1" });
+  expect(await error("timeout", "show", { name: "a" })).toContain(lock);
+});

@@ -41,8 +41,10 @@ export class Programs {
   private readonly children = pLimit(MAX_CHILDREN);
 
   constructor(private readonly settings: Settings) {
-    const { PATH, DISPLAY, WAYLAND_DISPLAY } = settings.env;
-    this.hasDesktop = Boolean(DISPLAY || WAYLAND_DISPLAY) || process.platform === "darwin";
+    const { PATH, DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } = settings.env;
+    // Over SSH, a Mac's dialog would open on a screen that the person is not looking at.
+    const isAtMac = process.platform === "darwin" && !SSH_CONNECTION;
+    this.hasDesktop = Boolean(DISPLAY || WAYLAND_DISPLAY) || isAtMac;
     this.timeoutSeconds = settings.timeoutSeconds;
     // A relative folder would run programs out of the store, which is git's working folder.
     const onPath = (PATH || "/usr/bin:/bin").split(":").filter(isAbsolute);

@@ -287,7 +287,12 @@ export class World {
     const command = `unix-pass-mcp() { '${process.execPath}' '${BIN}' "$@"; }; ${line}`;
     const args =
       process.platform === "darwin" ? ["-q", "/dev/null", "bash", "-c", command] : ["-qec", command, "/dev/null"];
-    return spawnSync("script", args, { env: { ...this.env, SHELL: which("bash") }, cwd: this.home, encoding: "utf8" });
+    return spawnSync("script", args, {
+      env: { ...this.env, SHELL: which("bash") },
+      cwd: this.home,
+      encoding: "utf8",
+      timeout: 60_000,
+    });
   }
 
   startCli(args, env = {}) {

@@ -1,11 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Call } from "../../system/call.ts";
-import { misconfigured, PassError } from "../../system/errors.ts";
-import { unlessMissing } from "../../system/files.ts";
+import { hasCode, misconfigured, PassError, userMust } from "../../system/errors.ts";
+import { statOf, unlessMissing } from "../../system/files.ts";
 import type { Job, Outcome } from "../../system/process.ts";
 import { DESKTOP_VARIABLES, type Programs } from "../../system/programs.ts";
 import { PERSON_SECONDS, type Settings } from "../../system/settings.ts";
+import { quote } from "../../system/text.ts";
 
 export interface GpgOutcome extends Outcome {
   /** The keywords of gpg's status lines, in order. Judge by these: the exit status misleads both ways. */
@@ -91,7 +92,9 @@ export class Gpg {
       missing: "gpg_missing",
       onStop: closePinentry,
     };
-    const outcome = await this.programs.run(job, call);
+    const outcome = await this.programs.run(job, call).catch((error: unknown) => {
+      throw this.blamingLock(error);
+    });
     if (outcome.status === null && !outcome.overflowed) {
       throw new PassError("pass_error", "gpg was killed before it finished.", "Try again.");
     }
@@ -104,6 +107,18 @@ export class Gpg {
       keywords: status.map(({ keyword }) => keyword),
       detail: (keyword) => status.find((line) => line.keyword === keyword)?.words,
     };
+  }
+
+  /** keyboxd's lock can outlive its process, as when a home folder moves to another machine. gpg then waits for it. */
+  private blamingLock(error: unknown): unknown {
+    const lock = join(this.settings.gnupgHome, "public-keys.d/pubring.db.lock");
+    if (!hasCode(error, "timeout") || !statOf(lock)) return error;
+    const fix = userMust(`run \`gpgconf --kill keyboxd\`, and then remove ${quote(lock)} if it is still there.`);
+    return new PassError(
+      "timeout",
+      "gpg did not finish in time. It may be waiting for a stale lock on its keyring.",
+      fix,
+    );
   }
 
   /** Runs one of GnuPG's helper programs and gives its output. */
