@@ -204,6 +204,17 @@ describe("a form", () => {
       expect(forms).toHaveLength(3);
     });
 
+    test.each([
+      ["every part", () => YES, ["alice", "bob"]],
+      ["only the first part", (count) => (count === 1 ? YES : { action: "decline" }), undefined],
+    ])("of a long question comes in parts, and goes by an approval of %s", async (_, answer, readers) => {
+      const { world, call, forms } = await withForms(mode, answer);
+      world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
+      await call("cp", { src: "bank/x", dst: "team/x" });
+      expect(forms.map(({ message }) => message.slice(0, 8))).toEqual(["(1 of 2)", "(2 of 2)"]);
+      expect(world.names().includes("team/x") ? world.recipientsOf("team/x") : undefined).toEqual(readers);
+    });
+
     test("that is dismissed is no refusal, and is not put again", async () => {
       const { error, forms } = await withForms(mode, () => ({ action: "cancel" }));
       for (const _ of [1, 2]) {

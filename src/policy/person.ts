@@ -2,6 +2,7 @@ import { type Call, untilCancelled } from "../system/call.ts";
 import { type Answer, askHidden, askToApprove, dialogProgram } from "../system/dialog.ts";
 import { hasCode, PassError } from "../system/errors.ts";
 import type { Programs } from "../system/programs.ts";
+import { formMessages } from "./form-messages.ts";
 import type { KeptPrompt, WaitingQuestions } from "./waiting/waiting.ts";
 
 const QUIET_MS = 60_000;
@@ -149,10 +150,14 @@ export class Person {
   private async putInForm({ key, oneLine }: Question, call: Call): Promise<Reply | undefined> {
     const dismissed = this.dismissed.current();
     if (!call.askByForm || dismissed.has(key) || dismissed.size >= REFUSALS_IN_A_ROW) return undefined;
-    const outcome = await call.askByForm(oneLine).catch(() => "dismissed");
-    if (outcome === "approved") return { by: "form", answer: "once" };
-    if (outcome === "refused") return { by: "form", answer: "deny" };
-    if (!call.signal.aborted) this.dismissed.add(key);
-    return undefined;
+    for (const message of formMessages(oneLine)) {
+      const outcome = await call.askByForm(message).catch(() => "dismissed");
+      if (outcome === "refused") return { by: "form", answer: "deny" };
+      if (outcome !== "approved") {
+        if (!call.signal.aborted) this.dismissed.add(key);
+        return undefined;
+      }
+    }
+    return { by: "form", answer: "once" };
   }
 }
