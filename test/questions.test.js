@@ -56,7 +56,7 @@ test("no edit of a sealed entry changes what is shown of it, but for the value t
   const shownOf = async (bytes) => {
     const outline = new Outline(levels, "x", bytes);
     const fields = Object.fromEntries(shownFields.map((name) => [name, outline.identifying(name)?.values]));
-    return { fields, username: (await outline.login()).username };
+    return { fields, username: outline.login().username };
   };
   let applied = 0;
   const holds = fc.property(
