@@ -30,6 +30,7 @@ const LATE = {
   "@zxcvbn-ts/language-common": "words",
   tldts: "tldts",
   "smol-toml": "toml",
+  "toml-eslint-parser": "toml-tree",
   "qr/decode.js": "qr",
 };
 const lateLibraries = {

@@ -57,7 +57,7 @@ test("the packed tarball installs offline, holds only what it should, and serves
     "dist/program.cjs",
     "dist/qr.cjs",
     "dist/THIRD-PARTY-NOTICES.txt",
-    ...["tldts", "toml", "unix-pass-mcp", "words", "zxcvbn"].map((name) => `dist/${name}.cjs`),
+    ...["tldts", "toml-tree", "toml", "unix-pass-mcp", "words", "zxcvbn"].map((name) => `dist/${name}.cjs`),
     "LICENSE",
     "package.json",
   ]);

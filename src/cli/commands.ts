@@ -32,6 +32,8 @@ const OPTIONS = {
       value: "SERVER",
       help: "Add a browser, playwright or chrome-devtools, and seal the scope",
     },
+    install: { type: "boolean", help: "Put it into the host's own settings" },
+    remove: { type: "boolean", help: "Take it out of them again" },
     grants: { type: "string", value: "FILE", help: "Use this grants file" },
     "allow-writes": { type: "boolean", help: "Open the write gate" },
     "allow-destructive": { type: "boolean", help: "Open the write and destructive gates (rm, init, reencrypt)" },
@@ -68,12 +70,12 @@ export type OptionsOf<Name extends keyof typeof OPTIONS> = ReturnType<
 
 export const COMMANDS: Record<string, Command> = {
   config: {
-    summary: "Print what to paste into a host",
+    summary: "Connect a host, or print what to paste into it",
     operands: "HOST",
     details:
-      "HOST is claude-code, claude-desktop, codex, cursor or vscode.\nRun it where `pass` works: it copies the variables that hosts strip.",
+      "HOST is claude-code, claude-desktop, codex, cursor, gemini, opencode or vscode.\nRun it where `pass` works: it copies the variables that hosts strip.",
     options: OPTIONS.config,
-    load: () => import("./config.ts"),
+    load: () => import("./config/config.ts"),
   },
   browser: {
     summary: "Serve the store together with a browser that it fills logins into",

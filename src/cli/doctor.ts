@@ -51,10 +51,14 @@ async function checkBrowser({ programs, settings }: App): Promise<Verdict> {
 async function runChecks(): Promise<Verdict[]> {
   try {
     const app = await buildApp(process.env, "person");
-    const diagnosis = app.vault.operations("administers").diagnose(async (report) => {
-      // Only an app that serves a model reads the grants file.
-      const { grants } = await buildApp(process.env, "model");
-      return grants.check(report);
+    const server = (): Promise<App> => buildApp(process.env, "model");
+    const diagnosis = app.vault.operations("administers").diagnose({
+      async describeAccess() {
+        // A grants file that stops the server is reported under its own topic.
+        const started = await server().catch(() => undefined);
+        return (await started?.vault.operations("administers").describeAccess())?.join(" ");
+      },
+      checkGrants: async (report) => (await server()).grants.check(report),
     });
     const [verdicts, browser] = await Promise.all([diagnosis, checkBrowser(app)]);
     return [...verdicts, browser];

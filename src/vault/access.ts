@@ -1,17 +1,19 @@
 import { MAX_ALLOWED_MS } from "../policy/allowances.ts";
+import type { Level } from "../policy/levels.ts";
 import type { OpenQuestion } from "../policy/waiting/socket.ts";
 import { invalid } from "../system/errors.ts";
 import type { GlobList } from "../system/globs.ts";
 import type { Context } from "./context.ts";
 import { listEntries } from "./list.ts";
 
-/** What a model can see and do, in plain sentences for a person. */
+/** What this process's policy lets its caller see and do, in plain sentences. Call it on one that serves a model. */
 export async function describeAccess(context: Context): Promise<string[]> {
-  const { scope, seals, asks, grantsFile } = context.settings;
+  const { scope, seals } = context.settings;
   const names = await listEntries(context, "").catch(() => []);
-  const sealed = names.filter((name) => seals.matches(name)).length;
-  const asked = names.filter((name) => !seals.matches(name) && asks.matches(name)).length;
-  const open = names.length - sealed - asked;
+  const countOf = (level: Level): number => names.filter((name) => context.policy.levels.of(name) === level).length;
+  const sealed = countOf("sealed");
+  const asked = countOf("asked");
+  const open = countOf("open");
 
   const listable = scope && !scope.covers("") ? `the entries in the scope ${scope.text}` : "every entry";
   const sentences = [`The agent can list ${listable}: ${names.length} now.`];
@@ -22,16 +24,17 @@ export async function describeAccess(context: Context): Promise<string[]> {
     sentences.push(`It sees ${which} only when you approve, because no scope is set.`);
   }
   if (sealed > 0) sentences.push(`It never sees the secrets of the ${sealed} that are sealed.`);
-  if (grantsFile !== undefined) sentences.push("Entries that a grant uses are sealed, whatever else is set.");
   if (open < names.length || !scope) sentences.push("User names and hosts are no secret to it.");
   return [...sentences, describeGates(context)];
 }
 
-function describeGates({ settings: { gates } }: Context): string {
+function describeGates({ policy: { gates } }: Context): string {
   const abilities: string[] = [];
-  if (gates.write) abilities.push("add, change and move entries");
-  if (gates.destructive) abilities.push("remove and re-encrypt them");
-  if (gates.network) abilities.push("pull and push");
+  if (gates.isOpen("write")) abilities.push("add, change and move entries");
+  if (gates.isOpen("destructive")) abilities.push("remove and re-encrypt them");
+  if (gates.isOpen("network")) abilities.push("pull and push");
+  if (gates.isOpen("http")) abilities.push("call the granted APIs");
+  if (gates.isOpen("command")) abilities.push("run the granted commands");
   return abilities.length > 0 ? `It can ${abilities.join("; ")}.` : "It cannot change anything.";
 }
 

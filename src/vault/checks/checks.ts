@@ -1,6 +1,6 @@
 import type { Check, Report } from "../../system/checks.ts";
 import { type Problem, problemOf } from "../../system/errors.ts";
-import { describeAccess, describeAsking } from "../access.ts";
+import { describeAsking } from "../access.ts";
 import type { Context } from "../context.ts";
 import { checkGit } from "./git.ts";
 import { StoreCheck } from "./store.ts";
@@ -43,8 +43,13 @@ function checkAuditLog({ policy: { audit } }: Context): string {
   return audit.path ?? "turned off";
 }
 
-/** Runs every check, and last that of the grants, which lie above the vault. */
-export function diagnose(context: Context, checkGrants: (report: Report) => Promise<string>): Promise<Verdict[]> {
+/** What only a server's own app can tell, since a person's has no seals and no grants. */
+interface ServerChecks {
+  describeAccess: Check["run"];
+  checkGrants: Check["run"];
+}
+
+export function diagnose(context: Context, { describeAccess, checkGrants }: ServerChecks): Promise<Verdict[]> {
   const checksOfStores = context.stores.all.flatMap((store): Check[] => {
     const storeCheck = new StoreCheck(context, store);
     const cipher = store.keys.diagnose(storeCheck, context.call);
@@ -52,7 +57,7 @@ export function diagnose(context: Context, checkGrants: (report: Report) => Prom
     return [cipher.program, storeCheck, ...cipher.keys, git];
   });
   return runChecks(context, [
-    { topic: "settings", run: async () => (await describeAccess(context)).join(" ") },
+    { topic: "settings", run: describeAccess },
     { topic: "approvals", run: () => describeAsking(context) },
     ...checksOfStores,
     { topic: "grep", run: (report) => checkGrep(context, report) },

@@ -1,14 +1,15 @@
 import { realpathSync } from "node:fs";
 import { dirname, isAbsolute } from "node:path";
-import { type App, buildApp } from "../app.ts";
-import { findBrowser } from "../browser/launch.ts";
-import { SERVERS } from "../browser/servers.ts";
-import { invalid, misconfigured } from "../system/errors.ts";
-import { DESKTOP_VARIABLES, REMOTE_VARIABLES } from "../system/programs.ts";
-import { type Environment, expandPath } from "../system/settings.ts";
-import { printable } from "../system/text.ts";
-import type { OptionsOf } from "./commands.ts";
-import { HOSTS, type Launch } from "./hosts.ts";
+import { type App, buildApp } from "../../app.ts";
+import { findBrowser } from "../../browser/launch.ts";
+import { SERVERS } from "../../browser/servers.ts";
+import { invalid, misconfigured } from "../../system/errors.ts";
+import { DESKTOP_VARIABLES, REMOTE_VARIABLES } from "../../system/programs.ts";
+import { type Environment, expandPath, readSettings } from "../../system/settings.ts";
+import { printable } from "../../system/text.ts";
+import type { OptionsOf } from "../commands.ts";
+import { HOSTS, type Launch, snippetFor } from "./hosts.ts";
+import { install } from "./install.ts";
 
 /** These are copied as absolute paths. */
 const PATH_VARIABLES = [
@@ -32,8 +33,6 @@ const COPIED_PREFIXES = [
 ];
 const NEEDED_PROGRAMS = ["gpg", "git", "grep", "ssh", "zenity", "kdialog"];
 const SERVER_NAME = /^\w[\w-]{0,63}$/;
-/** Such as ${HOME}. */
-const HOST_PLACEHOLDER = /\$\{.+\}/s;
 /** The first folder in an entry's name, if it needs no escaping in a glob or a shell. */
 const PLAIN_TOP_FOLDER = /^[\w.-]+(?=\/)/;
 const LIKELY_SCOPES = ["agent", "agents", "web", "sites", "api"];
@@ -128,11 +127,14 @@ function withBrowser({ command, args, env }: Launch, kind: string, app: App): La
 }
 
 /** Throws if the host would rewrite a value. A seal that is rewritten would silently seal nothing. */
-function refusePlaceholders({ command, args, env }: Launch, host: string): void {
+function refusePlaceholders({ command, args, env }: Launch, host: string, placeholder: RegExp): void {
   const values = { ...env, "The path of this program": [command, ...args].join(" ") };
   for (const [what, value] of Object.entries(values)) {
-    if (HOST_PLACEHOLDER.test(value)) {
-      throw invalid(`${what} holds \${…}, which ${host} would replace.`, "In a glob, write [$]{…}.");
+    if (placeholder.test(value)) {
+      throw invalid(
+        `${what} holds a placeholder that ${host} would replace.`,
+        "In a glob, write [$] for $ and [{] for {.",
+      );
     }
   }
 }
@@ -144,9 +146,10 @@ function exampleFolder(names: string[]): string {
 }
 
 /** Problems first, so that the last lines say what the agent can see and do. */
-async function notesOn(env: Environment): Promise<string[]> {
+async function notesOn(server: App): Promise<string[]> {
+  const { env } = server.settings;
   const { vault, settings } = await buildApp(env, "person");
-  const { globProblems, describeAccess, describeAsking } = vault.operations("administers");
+  const { globProblems, describeAsking } = vault.operations("administers");
   const { listEntries } = vault.operations("inspects");
   const names = await listEntries("").catch(() => undefined);
 
@@ -164,7 +167,7 @@ async function notesOn(env: Environment): Promise<string[]> {
   }
   if (!settings.gates.write) notes.push("--allow-writes would let it save and change entries.");
   if (settings.asks.reaches("")) notes.push(describeAsking());
-  return [...notes, "", ...(await describeAccess())];
+  return [...notes, "", ...(await server.vault.operations("administers").describeAccess())];
 }
 
 /** Prints the snippet to stdout and all else to stderr, so that the snippet can be redirected. */
@@ -174,16 +177,27 @@ export async function main(options: OptionsOf<"config">, [hostName = ""]: string
   const { name: serverName = "pass" } = options;
   if (!SERVER_NAME.test(serverName)) throw invalid("--name takes letters, digits, _ and -, such as pass-work.");
 
+  if (options.remove) {
+    if (options.install) throw invalid("Give --install or --remove, not both.");
+    await install(host, serverName, undefined, readSettings(process.env));
+    return 0;
+  }
+
   const app = await buildApp(environmentFor(options), "model");
   const script = scriptPath();
   let launch: Launch = { command: nodePath(app), args: [script], env: launchEnvironment(app) };
   if (options.browser !== undefined) launch = withBrowser(launch, options.browser, app);
-  if (host.interpolates) refusePlaceholders(launch, hostName);
+  if (host.placeholder) refusePlaceholders(launch, hostName, host.placeholder);
 
-  console.error(host.where);
-  console.log(host.snippet(launch, serverName));
+  if (options.install) {
+    console.log(JSON.stringify({ [serverName]: host.entry(launch) }, null, 2));
+    await install(host, serverName, host.entry(launch), app.settings);
+  } else {
+    console.error(`${host.where} Or add --install to have that done.`);
+    console.log(snippetFor(host, launch, serverName));
+  }
   if (script.includes("/_npx/")) console.error("This copy lies in npx's cache, which npm may clear. Install it.");
-  for (const note of await notesOn(app.settings.env)) console.error(printable(note));
+  for (const note of await notesOn(app)) console.error(printable(note));
   if (options.browser) {
     console.error(
       "In its browser the agent can sign in without seeing a password, and only at each entry's own sites.",
