@@ -236,3 +236,10 @@ test("run masks the variables that it takes from an entry", () => {
       .toString(),
   ).toBe("[masked]\n");
 });
+
+test("a command grant with an empty argv stops the start, and is named", () => {
+  const world = new World();
+  const { status, stderr } = world.cli([], world.grants("[command.c]\nargv = []"));
+  expect(status).not.toBe(0);
+  expect(stderr).toContain("command.c.argv");
+});

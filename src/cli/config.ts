@@ -114,7 +114,7 @@ function withBrowser({ command, args, env }: Launch, kind: string, app: App): La
   const npx = programs.find("npx");
   const browser = findBrowser(programs, settings.env.PASS_MCP_BROWSER_PROGRAM);
   const fix = "Install it, or name a browser in PASS_MCP_BROWSER_PROGRAM.";
-  if (!npx) throw misconfigured("No npx was found.", fix);
+  if (!npx) throw misconfigured("No npx was found.", "Install npm, which brings it.");
   if (!browser) throw misconfigured("No Chrome or Chromium was found.", fix);
 
   const serverCommand = [npx, "--yes", ...server.pinned];
