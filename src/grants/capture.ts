@@ -48,6 +48,11 @@ export class Capture {
     return Buffer.concat(this.rawChunks);
   }
 
+  /** The masked bytes, cut to size. */
+  get shownBytes(): Buffer {
+    return Buffer.concat(this.maskedChunks).subarray(0, MAX_SHOWN_BYTES);
+  }
+
   push(chunk: Buffer): void {
     if (this.isFull) return;
     if (this.keepsRaw) this.rawChunks.push(chunk);

@@ -111,7 +111,7 @@ function templatesOfHttp({ base_url, headers, query, basic, json, oauth }: HttpG
   const templates: Template[] = [base_url.references, ...Object.values(headers), ...Object.values(query)];
   if (basic) templates.push(basic.username, basic.password);
   if (json) templates.push(...Object.values(json).flatMap(templatesInJson));
-  if (oauth) templates.push(oauth.client_id);
+  if (oauth) templates.push(oauth.client_id, ...Object.values(oauth.params));
   if (oauth?.client_secret) templates.push(oauth.client_secret);
   if (oauth?.refresh_token) templates.push([oauth.refresh_token]);
   return templates;

@@ -6,11 +6,12 @@
 //    files (command/runner.ts), and adds each value to the call's `Secrets`. Only the grants file can hold references.
 // 4. The body or the output passes through a `Capture`, which masks those secrets. So does http/headers.ts for headers.
 // 5. If the answer holds a new secret, it is stored and shown as "[saved]" (save/saver.ts).
+// 6. The masked answer is cut into pages that a host will take (pages.ts).
 import type { Call } from "../system/call.ts";
 import { statOf } from "../system/files.ts";
 import { once } from "../system/once.ts";
 import { isExecutable, type Programs } from "../system/programs.ts";
-import { quote } from "../system/text.ts";
+import { quote, quoteSome } from "../system/text.ts";
 import type { Vault } from "../vault/vault.ts";
 import { referencesOf } from "./grants-file.ts";
 import {
@@ -21,13 +22,14 @@ import {
   type HttpResponse,
   notGranted,
 } from "./messages.ts";
+import { Pages } from "./pages.ts";
 import type { CommandGrant, Grant, GrantsFile, HttpGrant } from "./schema.ts";
 
 type Report = (cause: string, fix: string) => void;
 
 function findGrant<Kind extends Grant>(grants: Record<string, Kind>, name: string): Kind {
   const grant = Object.hasOwn(grants, name) ? grants[name] : undefined;
-  if (!grant) throw notGranted("There is no such grant for this tool.");
+  if (!grant) throw notGranted(`There is no such grant. This tool has: ${quoteSome(Object.keys(grants))}.`);
   return grant;
 }
 
@@ -45,12 +47,14 @@ export class Grants {
   // Each is loaded when it is first used, since most servers have no grants.
   private readonly httpSender = once(async () => {
     const { HttpSender } = await import("./http/sender.ts");
-    return new HttpSender(this.vault, this.programs.timeoutSeconds);
+    return new HttpSender(this.vault, this.programs);
   });
   private readonly commandRunner = once(async () => {
     const { CommandRunner } = await import("./command/runner.ts");
     return new CommandRunner(this.vault, this.programs);
   });
+  private readonly responses = new Pages<HttpResponse>();
+  private readonly outputs = new Pages<CommandResult>();
 
   constructor(
     private readonly file: GrantsFile,
@@ -61,13 +65,13 @@ export class Grants {
   async request(request: HttpRequest, call: Call): Promise<HttpResponse> {
     const grant = findGrant(this.file.http, request.grant);
     const sender = await this.httpSender();
-    return sender.request(grant, request, call);
+    return this.responses.get(request, call, (inner) => sender.request(grant, request, inner));
   }
 
   async run(request: CommandRequest, call: Call): Promise<CommandResult> {
     const grant = findGrant(this.file.command, request.grant);
     const runner = await this.commandRunner();
-    return runner.run(grant, request, call);
+    return this.outputs.get(request, call, (inner) => runner.run(grant, request, inner));
   }
 
   describe(): GrantSummary[] {

@@ -4,6 +4,7 @@ import { PassError } from "../system/errors.ts";
 
 const text = z.string();
 const byName = z.record(text, text);
+const scalarsByName = z.record(text, z.union([text, z.number(), z.boolean()], "expected text, a number or a boolean"));
 
 /** How a reference in a base URL's path is shown. */
 export const SECRET_IN_URL = "%7Bsecret%7D";
@@ -20,34 +21,54 @@ const save = z
   .optional()
   .describe("Stores a secret that the answer holds, without showing it. Needs the write gate");
 
+const offset = z
+  .int()
+  .min(0)
+  .default(0)
+  .describe(
+    "To read on, repeat the call with its `next_offset` here: nothing is sent or run again. 0 makes a new call",
+  );
+const body = z
+  .union([text, z.record(text, z.unknown()), z.array(z.unknown())], "expected text, an object or a list")
+  .optional()
+  .describe("An object or a list is sent as JSON");
+/** `truncated` without `next_offset` means that the rest was not kept, or never came. */
+const ending = {
+  truncated: z.boolean(),
+  next_offset: z.number().optional(),
+  timed_out: z.boolean().optional(),
+  change: text.optional(),
+};
+
 export const HttpRequest = z.object({
   grant,
   path: text.default("").describe("Relative to the grant's base URL, with any query"),
   method: text.optional().describe("By default GET"),
-  headers: byName.optional(),
-  body: text.optional(),
+  headers: scalarsByName.optional(),
+  body,
   save,
+  offset,
 });
 export const CommandRequest = z.object({
   grant,
-  params: byName.default({}).describe("Values for the grant's parameters"),
+  params: scalarsByName.default({}).describe("Values for the grant's parameters"),
   save,
+  offset,
 });
+/** It has either `body` or `body_base64`. */
 export const HttpResponse = z.object({
   status: z.number(),
   headers: byName,
-  body: text,
-  truncated: z.boolean(),
-  change: text.optional(),
+  body: text.optional(),
+  body_base64: text.optional(),
+  ...ending,
 });
 /** `exit_code` is null if a signal or the time limit ended the command. */
 export const CommandResult = z.object({
   exit_code: z.number().nullable(),
   stdout: text,
   stderr: text,
-  truncated: z.boolean(),
-  timed_out: z.boolean().optional(),
-  change: text.optional(),
+  ...ending,
 });
 export const GrantSummary = z.object({
   name: text,
@@ -68,6 +89,12 @@ export type HttpResponse = z.infer<typeof HttpResponse>;
 export type CommandResult = z.infer<typeof CommandResult>;
 export type GrantSummary = z.infer<typeof GrantSummary>;
 
+/** Headers or parameters, with each number and boolean written out. */
+export function asTexts(values: z.infer<typeof scalarsByName>): Record<string, string> {
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, String(value)]));
+}
+
+/** `cause` says what is allowed. It never repeats what the model gave, which may be a secret in the wrong place. */
 export function notGranted(cause: string): PassError {
-  return new PassError("not_granted", cause, "store_info lists what is granted; only the user can change that.");
+  return new PassError("not_granted", cause, "Only the user can grant more.");
 }

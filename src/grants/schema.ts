@@ -86,8 +86,8 @@ const jsonTemplate: z.ZodType<JsonTemplate> = z.lazy(() =>
 );
 
 function isSafeBase({ protocol, hostname }: URL): boolean {
-  const isLoopback =
-    hostname === "localhost" || hostname === "[::1]" || (isIPv4(hostname) && hostname.startsWith("127."));
+  const isLocalName = hostname === "localhost" || hostname.endsWith(".localhost");
+  const isLoopback = isLocalName || hostname === "[::1]" || (isIPv4(hostname) && hostname.startsWith("127."));
   return protocol === "https:" || (protocol === "http:" && isLoopback);
 }
 
@@ -115,6 +115,9 @@ const baseUrl = template.transform((pieces, context) => {
   return { url, references };
 });
 
+const OAUTH_KEYS = ["grant_type", "client_id", "client_secret", "refresh_token", "scope"];
+const oauthParameter = z.string().refine((name) => !OAUTH_KEYS.includes(name), "belongs in `oauth` itself");
+
 const OAuth = z.strictObject({
   token_url: safeUrl,
   client_id: template,
@@ -123,6 +126,8 @@ const OAuth = z.strictObject({
     .refine(({ part }) => part === "password" || typeof part === "object", "must be a password or a field")
     .optional(),
   scope: plainText.optional(),
+  grant_type: plainText.optional(),
+  params: z.record(oauthParameter, template).default({}),
   client_auth: z.enum(["basic", "body"]).default("basic"),
 });
 

@@ -31,20 +31,25 @@ function refuseOptions({ argv, params: patterns }: CommandGrant, params: Record<
     if (name === undefined || !substitute(argument, params).startsWith("-")) continue;
     const pattern = ownValue(patterns, name);
     if (pattern === undefined || !SPELLS_OUT_DASH.test(pattern)) {
-      throw notGranted('A parameter starts with "-", and would be read as an option.');
+      throw notGranted(`The parameter ${quote(name)} must not start with "-", or it would be read as an option.`);
     }
   }
+}
+
+function describeParams({ params }: CommandGrant): string {
+  const described = Object.entries(params).map(([name, pattern]) => `${quote(name)}, matching /${pattern}/`);
+  return `This grant takes ${described.join("; ") || "no parameters"}.`;
 }
 
 /** Throws `not_granted` unless these are exactly the grant's parameters, and each matches its pattern. */
 export function checkParams(grant: CommandGrant, params: Record<string, string>): void {
   for (const name of Object.keys(params)) {
-    if (!Object.hasOwn(grant.params, name)) throw notGranted("The grant has no such parameter.");
+    if (!Object.hasOwn(grant.params, name)) throw notGranted(`There is no such parameter. ${describeParams(grant)}`);
   }
   for (const [name, pattern] of Object.entries(grant.params)) {
     const value = ownValue(params, name);
     if (value === undefined || value.length > MAX_PARAMETER_LENGTH || !matchesWhole(pattern, value)) {
-      throw notGranted(`The parameter ${quote(name)} is missing, or does not match its pattern.`);
+      throw notGranted(`The parameter ${quote(name)} is missing, too long or does not match. ${describeParams(grant)}`);
     }
   }
   refuseOptions(grant, params);

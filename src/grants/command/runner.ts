@@ -9,7 +9,7 @@ import type { Programs } from "../../system/programs.ts";
 import type { Environment } from "../../system/settings.ts";
 import type { Vault } from "../../vault/vault.ts";
 import { Capture } from "../capture.ts";
-import type { CommandRequest, CommandResult } from "../messages.ts";
+import { asTexts, type CommandRequest, type CommandResult } from "../messages.ts";
 import type { Saver } from "../save/saver.ts";
 import type { CommandGrant } from "../schema.ts";
 import { beginUse, type GrantUse, whenAuthorized } from "../use.ts";
@@ -64,12 +64,13 @@ export class CommandRunner {
 
   /** Throws if the grant does not allow the parameters, or the program cannot start. Any exit status is a result. */
   async run(grant: CommandGrant, request: CommandRequest, call: Call): Promise<CommandResult> {
-    checkParams(grant, request.params);
+    const params = asTexts(request.params);
+    checkParams(grant, params);
     if (!statOf(grant.cwd)) throw misconfigured("The grant's cwd does not exist.", "Ask the user to correct it.");
     return whenAuthorized(this.vault, grant, request, call, () =>
       inQueue(this.queue, call, async () => {
         const use = await beginUse(this.vault, grant, request, call);
-        return this.runAndMask(grant, request.params, use);
+        return this.runAndMask(grant, params, use);
       }),
     );
   }

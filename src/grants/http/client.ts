@@ -1,3 +1,4 @@
+import { addAbortListener } from "node:events";
 import { readFileSync } from "node:fs";
 import * as http from "node:http";
 import * as https from "node:https";
@@ -6,6 +7,7 @@ import { errno, invalid, PassError } from "../../system/errors.ts";
 import type { Capture } from "../capture.ts";
 import { type RawHeader, rawHeadersOf, sessionCookiesOf } from "./headers.ts";
 import { readBody } from "./response-body.ts";
+import type { Routes } from "./routes.ts";
 
 export interface OutgoingRequest {
   url: URL;
@@ -17,7 +19,10 @@ export interface OutgoingRequest {
 export interface IncomingResponse {
   status: number;
   headers: RawHeader[];
+  contentType: string;
   body: Capture;
+  /** Whether the deadline came before the end of the body. */
+  timedOut: boolean;
 }
 
 export interface ConnectionOptions {
@@ -27,8 +32,8 @@ export interface ConnectionOptions {
 
 const MAX_MS_PER_ADDRESS = 5000;
 const CONTROL_OTHER_THAN_TAB = /[^\t\P{Cc}]/u;
-/** The codes of failures that come before anything is sent: no connection, no address, no CA file, a bad certificate. */
-const FAILED_BEFORE_SENDING = /^E(CONNREFUSED|NOTFOUND|AI_AGAIN|NOENT)|CERT|VERIFY/;
+/** The codes of failures that come before anything is sent: no connection, address, CA file or tunnel, or a bad certificate. */
+const FAILED_BEFORE_SENDING = /^E(CONNREFUSED|NOTFOUND|AI_AGAIN|NOENT)|CERT|VERIFY|PROXY/;
 const MAY_HAVE_ACTED = "It may have acted on the request: check before sending it again.";
 
 /** Throws if a value could end its header. */
@@ -50,18 +55,18 @@ function msPerAddress(timeoutSeconds: number): number {
   return Math.ceil(Math.min(MAX_MS_PER_ADDRESS, 10 + timeoutSeconds * 300));
 }
 
-function requestFailed(url: URL, error: unknown): PassError {
+function requestFailed(url: URL, error: unknown, mayUseProxy: boolean): PassError {
   const code = errno(error) ?? "connection closed";
+  const alsoProxy = mayUseProxy ? ", and the proxy in HTTPS_PROXY" : "";
   const fix = FAILED_BEFORE_SENDING.test(code)
-    ? "Nothing was sent. Check that it is up, and its address and certificate in the grant."
+    ? `Nothing was sent. Check that it is up, and its address and certificate in the grant${alsoProxy}.`
     : MAY_HAVE_ACTED;
   return new PassError("pass_error", `The request to ${url.host} failed (${code}).`, fix);
 }
 
-/** Never follows a redirect. It has agents of its own, since Node's shared ones can be told to use a proxy. */
+/** Never follows a redirect. */
 export class HttpClient {
-  private readonly httpAgent = new http.Agent({ keepAlive: true, timeout: 5000 });
-  private readonly httpsAgent = new https.Agent({ keepAlive: true, timeout: 5000 });
+  constructor(private readonly routes: Routes) {}
 
   /** Reads the body into `capture`, and adds any session cookie to its secrets first. */
   async send(
@@ -72,29 +77,33 @@ export class HttpClient {
   ): Promise<IncomingResponse> {
     const { url, method } = request;
     const headers = encodeHeaders(request);
+    const { mayUseProxy, ...route } = this.routes.to(url);
     const deadline = AbortSignal.timeout(Math.ceil(options.timeoutSeconds * 1000));
+    const signal = AbortSignal.any([call.signal, deadline]);
     try {
-      const response = await this.start({ ...request, headers }, options, AbortSignal.any([call.signal, deadline]));
+      const response = await this.start({ ...request, headers }, options, route, signal);
       const status = response.statusCode;
       if (status === undefined) throw new Error("no status");
       for (const cookie of sessionCookiesOf(response)) capture.secrets.add(cookie, "issued");
-      await readBody(response, method, capture, call);
+      await readBody(response, method, capture, signal, call);
       call.signal.throwIfAborted();
-      // A body that was cut off by the deadline may hold a new key, which the caller must get to keep.
-      if (!capture.keepsRaw) deadline.throwIfAborted();
-      return { status, headers: rawHeadersOf(response), body: capture };
+      const timedOut = deadline.aborted;
+      if (timedOut) call.warn(`${url.host} did not finish answering in time. ${MAY_HAVE_ACTED}`);
+      const contentType = response.headers["content-type"] ?? "";
+      return { status, headers: rawHeadersOf(response), contentType, body: capture, timedOut };
     } catch (error) {
       call.signal.throwIfAborted();
-      if (!deadline.aborted) throw requestFailed(url, error);
-      const cause = `${url.host} did not finish answering within ${options.timeoutSeconds} s.`;
+      if (!deadline.aborted) throw requestFailed(url, error, mayUseProxy);
+      const cause = `${url.host} did not answer within ${options.timeoutSeconds} s.`;
       throw new PassError("timeout", cause, MAY_HAVE_ACTED);
     }
   }
 
   /** Resolves once the response's headers have arrived. */
-  private start(
+  private async start(
     { url, method, headers, body }: OutgoingRequest,
     { timeoutSeconds, caFile }: ConnectionOptions,
+    route: http.RequestOptions,
     signal: AbortSignal,
   ): Promise<http.IncomingMessage> {
     const isHttps = url.protocol === "https:";
@@ -102,16 +111,20 @@ export class HttpClient {
       method,
       headers,
       signal,
-      agent: isHttps ? this.httpsAgent : this.httpAgent,
+      ...route,
+      // For a proxy to open its tunnel. It would otherwise get only as long as an idle connection is kept.
+      timeout: Math.ceil(timeoutSeconds * 1000),
       ca: caFile ? readFileSync(caFile) : undefined,
       autoSelectFamilyAttemptTimeout: msPerAddress(timeoutSeconds),
     };
-    return new Promise((resolve, reject) => {
-      const request = isHttps ? https.request(url, options, resolve) : http.request(url, options, resolve);
-      request.on("error", reject);
-      request.on("close", () => reject(new Error("closed")));
-      // As bytes, or Node would encode the headers a second time along with the body.
-      request.end(body === undefined ? undefined : Buffer.from(body));
-    });
+    const { promise, resolve, reject } = Promise.withResolvers<http.IncomingMessage>();
+    const request = isHttps ? https.request(url, options, resolve) : http.request(url, options, resolve);
+    request.on("error", reject);
+    request.on("close", () => reject(new Error("closed")));
+    // Node does not report an abort while it waits for a proxy.
+    using _listener = addAbortListener(signal, () => reject(signal.reason));
+    // As bytes, or Node would encode the headers a second time along with the body.
+    request.end(body === undefined ? undefined : Buffer.from(body));
+    return await promise;
   }
 }

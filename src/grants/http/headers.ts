@@ -3,9 +3,12 @@ import type { IncomingMessage } from "node:http";
 import { type Label, MASK } from "../../mask/masker.ts";
 import { isOrdinaryCookie } from "../../mask/ordinary.ts";
 import type { Secrets } from "../../mask/secrets.ts";
+import type { Call } from "../../system/call.ts";
 
 /** A shorter cookie is a setting, such as a language. */
 const MIN_SESSION_COOKIE_LENGTH = 8;
+/** As JSON. The rest of a result is for the body. */
+const MAX_SHOWN_CHARACTERS = 10_000;
 const COOKIE_VALUE = /=[^;]*/;
 const UNQUOTED_COOKIE_VALUE = /="?([^;"]*)/;
 
@@ -36,6 +39,20 @@ export function sessionCookiesOf({ headers }: IncomingMessage): string[] {
 export function unmaskedHead(status: number, headers: RawHeader[]): Buffer {
   const lines = headers.map(({ name, value }) => `${name}: ${value}\n`);
   return Buffer.from(`${status}\n${lines.join("")}\n`, "latin1");
+}
+
+/** Leaves out each masked header that there is no more room for. */
+export function headersThatFit(masked: Record<string, string>, call: Call): Record<string, string> {
+  const fitting: [string, string][] = [];
+  let room = MAX_SHOWN_CHARACTERS;
+  for (const header of Object.entries(masked)) {
+    const size = JSON.stringify(header).length;
+    if (size > room) continue;
+    fitting.push(header);
+    room -= size;
+  }
+  if (fitting.length < Object.keys(masked).length) call.warn("Some headers are left out, as they are too long.");
+  return Object.fromEntries(fitting);
 }
 
 /** Masks secrets in names and values, and the value of every cookie. Repeated headers are joined with commas. */

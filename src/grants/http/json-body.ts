@@ -10,6 +10,15 @@ function keepDigits(_key: string, value: unknown, context?: { source: string }):
   return typeof value === "number" && context ? JSON.rawJSON(context.source) : value;
 }
 
+export function isJson(body: string): boolean {
+  try {
+    JSON.parse(body);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Throws `invalid_argument` unless the body is a JSON object. */
 export function parseJsonObject(body: string): object {
   try {

@@ -2,11 +2,12 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Part } from "../../entry/parts.ts";
-import type { Secrets } from "../../mask/secrets.ts";
+import { Secrets } from "../../mask/secrets.ts";
 import { ENCODINGS, type Reference } from "../../references/references.ts";
 import type { Resolver } from "../../references/resolver.ts";
 import { type Call, inQueue, newRecord, uncancellable } from "../../system/call.ts";
 import { PassError, toPassError } from "../../system/errors.ts";
+import { printable } from "../../system/text.ts";
 import type { Slot } from "../../vault/slots.ts";
 import type { Vault } from "../../vault/vault.ts";
 import { Capture } from "../capture.ts";
@@ -20,7 +21,8 @@ import { basicAuthorization } from "./request.ts";
 /** A token is renewed after this share of its lifetime. */
 const RENEW_AFTER = 0.9;
 const MAX_RECENT_TOKENS = 8;
-/** Such as "invalid_grant". Any other text from the token endpoint is never shown. */
+const MAX_EXPLANATION_LENGTH = 500;
+/** Such as "invalid_grant". It makes a response a failure, whatever its status. */
 const ERROR_CODE = /^[a-z_]{1,40}$/;
 /** Enough token characters in a row that a value which looks blanked out may be real. */
 const TOKEN_CHARACTERS = /[\w-]{10}/;
@@ -29,14 +31,18 @@ const TokenBody = z.object({
   access_token: z.string().optional(),
   refresh_token: z.string().nullish(),
   expires_in: z.coerce.number().optional().catch(undefined),
-  error: z.string().regex(ERROR_CODE).optional().catch(undefined),
+  error: z.string().catch(""),
+  error_description: z.string().catch(""),
 });
+
+type TokenBody = z.infer<typeof TokenBody>;
 
 interface TokenResponse {
   status: number;
   /** The unmasked body. */
   raw: Buffer;
-  error: string | undefined;
+  /** The server's `error` and `error_description`, masked. Empty if it gave neither. */
+  explanation: string;
   accessToken: string | undefined;
   /** When to stop using the access token, in milliseconds since the epoch. */
   renewAt: number;
@@ -50,12 +56,18 @@ interface AccessToken {
 }
 
 /** Empty if the text is no token response. */
-function parseTokenBody(text: string): z.infer<typeof TokenBody> {
+function parseTokenBody(text: string): TokenBody {
   try {
     return TokenBody.parse(JSON.parse(text));
   } catch {
-    return {};
+    return { error: "", error_description: "" };
   }
+}
+
+/** Masked first and cut afterwards, so that the cut never leaves half a secret. */
+function explanationIn({ error, error_description }: TokenBody, secrets: Secrets, tokens: Secrets): string {
+  const masked = tokens.mask(secrets.mask([error, error_description].filter(Boolean).join(": ")));
+  return printable(masked).slice(0, MAX_EXPLANATION_LENGTH).toWellFormed();
 }
 
 function tokenRequest(oauth: OAuth, resolver: Resolver, refreshToken: string | undefined): OutgoingRequest {
@@ -65,7 +77,8 @@ function tokenRequest(oauth: OAuth, resolver: Resolver, refreshToken: string | u
     accept: "application/json",
     "content-type": "application/x-www-form-urlencoded",
   };
-  const form = new URLSearchParams({ grant_type: refreshToken ? "refresh_token" : "client_credentials" });
+  const grantType = oauth.grant_type ?? (refreshToken ? "refresh_token" : "client_credentials");
+  const form = new URLSearchParams({ grant_type: grantType, ...resolver.renderAll(oauth.params) });
   if (refreshToken) form.set("refresh_token", refreshToken);
   if (oauth.scope) form.set("scope", oauth.scope);
   if (secret !== undefined && oauth.client_auth === "basic") {
@@ -104,7 +117,7 @@ export class OAuthClient {
 
   private async renew(use: GrantUse): Promise<AccessToken> {
     const reference = this.oauth.refresh_token;
-    if (!reference) return this.accessTokenIn(await this.requestToken(use), use.secrets);
+    if (!reference) return this.accessTokenIn(await this.requestToken(use));
     // One at a time for each entry: once the server has replaced a refresh token, the old one no longer works.
     return this.vault.inTurn("refresh", reference.name, use.call, () => this.refresh(reference, use));
   }
@@ -117,15 +130,15 @@ export class OAuthClient {
       const slot = await openSlotFor(this.vault.operations("uses", { ...use.call, record }), reference, "grant");
       const response = await this.requestToken({ ...use, call: uncancellable(use.call) });
       if (response.status < 300) await this.saveRefreshToken(response, slot, reference.part, use.call);
-      return this.accessTokenIn(response, use.secrets);
+      return this.accessTokenIn(response);
     });
   }
 
   private async saveRefreshToken(response: TokenResponse, slot: Slot, part: Part, call: Call): Promise<void> {
-    const { status, raw, accessToken, newRefreshToken } = response;
+    const { raw, accessToken, newRefreshToken } = response;
     if (!accessToken) {
       const { advice } = await slot.rescue(raw);
-      throw this.noToken(`status ${status}`, `Its answer may hold a new refresh token. ${advice}`);
+      throw this.noToken(response, `Its answer may hold a new refresh token. ${advice}`);
     }
     if (newRefreshToken === undefined) return;
     if (isPlaceholder(newRefreshToken)) {
@@ -152,8 +165,9 @@ export class OAuthClient {
     const { status } = await this.client.send(request, this.options, capture, call);
 
     const { raw } = capture;
-    const { access_token = "", refresh_token, expires_in, error } = parseTokenBody(raw.toString());
-    const accessToken = error || isNoValue(access_token) ? undefined : access_token;
+    const body = parseTokenBody(raw.toString());
+    const { access_token = "", refresh_token, expires_in, error } = body;
+    const accessToken = ERROR_CODE.test(error) || isNoValue(access_token) ? undefined : access_token;
     const newRefreshToken = refresh_token && refresh_token !== refreshToken ? refresh_token : undefined;
     if (status < 300) {
       this.remember(accessToken);
@@ -163,7 +177,10 @@ export class OAuthClient {
       }
     }
     const renewAt = expires_in ? startedAt + expires_in * 1000 * RENEW_AFTER : Infinity;
-    return { status, raw, error, accessToken, renewAt, newRefreshToken };
+    // An explanation may repeat any token, even one that came with the failure.
+    const tokens = [...this.recentTokens, access_token, refresh_token ?? ""].filter((token) => !isPlaceholder(token));
+    const explanation = explanationIn(body, secrets, new Secrets(tokens));
+    return { status, raw, explanation, accessToken, renewAt, newRefreshToken };
   }
 
   private remember(token: string | undefined): void {
@@ -171,13 +188,19 @@ export class OAuthClient {
   }
 
   /** Throws unless the response is a success with an access token. */
-  private accessTokenIn({ status, error, accessToken, renewAt }: TokenResponse, secrets: Secrets): AccessToken {
+  private accessTokenIn(response: TokenResponse): AccessToken {
+    const { status, accessToken, renewAt } = response;
     if (accessToken && status < 300) return { token: accessToken, renewAt };
-    throw this.noToken(error ? `status ${status}, ${secrets.mask(error)}` : `status ${status}`);
+    throw this.noToken(response);
   }
 
-  private noToken(reason: string, advice = ""): PassError {
-    const fix = `The request was not sent. Ask the user to check the grant's \`oauth\`. ${advice}`;
+  private noToken({ status, explanation }: TokenResponse, advice = ""): PassError {
+    const reason = explanation ? `status ${status}, ${explanation}` : `status ${status}`;
+    const nextStep =
+      status >= 500
+        ? "The fault is the token server's: try again later."
+        : "Ask the user to check the grant's `oauth`.";
+    const fix = `The request was not sent. ${nextStep} ${advice}`;
     return new PassError("pass_error", `${this.oauth.token_url.host} gave no access token (${reason}).`, fix);
   }
 }

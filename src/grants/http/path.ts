@@ -47,7 +47,7 @@ export function urlUnder(base: URL, given: string): URL {
   const isUnsafe = CONTROL_CHARACTER.test(given) || mayTraverse(given.replace(QUERY_AND_FRAGMENT, ""));
   const url = resolve(base, given);
   if (isUnsafe || !url || !isUnder(base, url)) {
-    throw notGranted("`path` must stay under the grant's base_url, with no dot segment.");
+    throw notGranted(`\`path\` must stay under ${base.href}, with no dot segment.`);
   }
   return url;
 }

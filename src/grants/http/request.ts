@@ -4,10 +4,10 @@ import type { Secrets } from "../../mask/secrets.ts";
 import { ENCODINGS } from "../../references/references.ts";
 import type { Resolver } from "../../references/resolver.ts";
 import { fold } from "../../system/text.ts";
-import { type HttpRequest, notGranted, SECRET_IN_URL } from "../messages.ts";
+import { asTexts, type HttpRequest, notGranted, SECRET_IN_URL } from "../messages.ts";
 import type { HttpGrant } from "../schema.ts";
 import type { OutgoingRequest } from "./client.ts";
-import { mergeJsonBody, parseJsonObject } from "./json-body.ts";
+import { isJson, mergeJsonBody, parseJsonObject } from "./json-body.ts";
 import { urlUnder } from "./path.ts";
 
 const ALWAYS_ALLOWED_HEADERS = ["accept", "content-type", "if-match", "if-none-match"];
@@ -32,16 +32,19 @@ function checkHeaders(grant: HttpGrant, headers: Record<string, string>): void {
 function checkQuery(grant: HttpGrant, url: URL): void {
   const setByGrant = Object.keys(grant.query).map(fold);
   if (url.searchParams.keys().some((key) => setByGrant.includes(fold(key)))) {
-    throw notGranted("`path` sets a query parameter that the grant sets itself.");
+    throw notGranted(`\`path\` may set any query parameter but those that the grant sets: ${setByGrant.join(", ")}.`);
   }
 }
 
 /** Throws unless the grant allows the path, the method, the headers and the body. */
 export function checkRequest(grant: HttpGrant, request: HttpRequest): CheckedRequest {
-  const { path, headers = {}, body } = request;
+  const { path } = request;
+  const headers = asTexts(request.headers ?? {});
+  const body = typeof request.body === "object" ? JSON.stringify(request.body) : request.body;
   const method = request.method?.toUpperCase() ?? defaultMethod(grant);
   const url = urlUnder(grant.base_url.url, path);
-  if (!grant.methods.includes(method)) throw notGranted(`This grant allows only ${grant.methods.join(", ")}.`);
+  if (!grant.methods.includes(method))
+    throw notGranted(`This grant allows only these methods: ${grant.methods.join(", ")}.`);
   if (grant.save) {
     // Otherwise the model could have a value of its own choice echoed into the store.
     const hasBody = body !== undefined && body !== "" && body !== "{}";
@@ -104,5 +107,7 @@ export function addSecrets(grant: HttpGrant, request: CheckedRequest, resolver: 
     headers.authorization = basicAuthorization(username, password, resolver.secrets);
   }
   const body = json ? mergeJsonBody(request.body ?? "{}", json, resolver) : request.body;
+  const hasContentType = Object.keys(headers).map(fold).includes("content-type");
+  if (!hasContentType && body !== undefined && isJson(body)) headers["content-type"] = "application/json";
   return { url, method, headers, body };
 }

@@ -4,14 +4,13 @@ import { pipeline, Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createInflateRaw, createUnzip } from "node:zlib";
 import type { Call } from "../../system/call.ts";
 import { type Capture, MAX_RAW_BYTES } from "../capture.ts";
+import { charsetOf } from "./charset.ts";
 
 type Chunks = AsyncIterable<Buffer>;
 
 const COMPRESSIONS = ["gzip", "x-gzip", "deflate", "br"];
 const NOT_COMPRESSED = ["", "identity", "chunked"];
 const MAX_COMPRESSIONS = 2;
-/** UTF-16 and UTF-32, in which the masker would miss a secret. */
-const WIDE_CHARSET = /charset="?(utf-?(16|32)|ucs)/i;
 
 /** The low four bits of a zlib header's first byte name the method, and deflate is 8 (RFC 1950). */
 function hasZlibHeader(firstChunk: Buffer): boolean {
@@ -45,7 +44,7 @@ function compressionsOf({ headers, statusCode }: IncomingMessage, method: string
   const compressions = names.filter((name) => !NOT_COMPRESSED.includes(name));
   const isSupported =
     compressions.length <= MAX_COMPRESSIONS && compressions.every((name) => COMPRESSIONS.includes(name));
-  return isSupported && !WIDE_CHARSET.test(type) ? compressions : "unmaskable";
+  return isSupported && charsetOf(type) !== "unmaskable" ? compressions : "unmaskable";
 }
 
 /** Reads the whole body into `received` before it yields any, so that a failing decompressor cannot lose the rest. */
@@ -69,7 +68,6 @@ async function captureDecompressed(body: Chunks, compressions: string[], capture
     capture.push(chunk);
     if (capture.isFull) break;
   }
-  capture.end();
 }
 
 async function withholdAll(body: Chunks, capture: Capture): Promise<void> {
@@ -80,7 +78,13 @@ async function withholdAll(body: Chunks, capture: Capture): Promise<void> {
 }
 
 /** Never throws. The request has been made by now, so a body that breaks off gives a warning and not an error. */
-export async function readBody(response: IncomingMessage, method: string, capture: Capture, call: Call): Promise<void> {
+export async function readBody(
+  response: IncomingMessage,
+  method: string,
+  capture: Capture,
+  signal: AbortSignal,
+  call: Call,
+): Promise<void> {
   const compressions = compressionsOf(response, method);
   const received: Buffer[] = [];
   const body = capture.keepsRaw ? readAhead(response, received) : response;
@@ -90,11 +94,13 @@ export async function readBody(response: IncomingMessage, method: string, captur
       call.warn("The body is in an encoding that cannot be masked, so it is withheld.");
     } else {
       await captureDecompressed(body, compressions, capture);
+      // A body with no declared length seems to end well when the connection is cut, perhaps inside a secret.
+      if (!signal.aborted) capture.end();
     }
   } catch {
     // The compressed bytes may hold the only copy of a new key.
     if (compressions !== "unmaskable" && compressions.length > 0) capture.withhold(Buffer.concat(received));
-    call.warn("The body broke off, or could not be decompressed.");
+    if (!signal.aborted) call.warn("The body broke off, or could not be decompressed.");
   }
   if (!response.complete) response.destroy();
 }
