@@ -41,7 +41,7 @@ test.each([
   expect((await ok("http_request", { grant: "api" })).body).toBe("id is [masked]");
 });
 
-test("a proxy that the environment names is not used", async () => {
+test("HTTP_PROXY is not used", async () => {
   const proxy = await destination((_, response) => response.end());
   const env = { NODE_USE_ENV_PROXY: "1", HTTP_PROXY: proxy.url };
   const { ok } = await granted((_, response) => response.end("direct"), keyInHeader, env);
@@ -241,5 +241,5 @@ test("a command grant with an empty argv stops the start, and is named", () => {
   const world = new World();
   const { status, stderr } = world.cli([], world.grants("[command.c]\nargv = []"));
   expect(status).not.toBe(0);
-  expect(stderr).toContain("command.c.argv");
+  expect(stderr).toContain("grant [command.c], key argv");
 });

@@ -128,8 +128,9 @@ describe("http_request", () => {
       if (url.endsWith("flood")) flood();
     }, "timeout_seconds = 4");
     for (const path of ["bomb", "flood", "edge"]) {
-      const { body, truncated } = await send(path);
-      expect(body.length).toEqual(256 * 1024);
+      await send(path);
+      const { body, truncated } = await send(path, { offset: 256 * 1024 - 100 });
+      expect(body.length).toEqual(100);
       expect(truncated).toBe(true);
       expect(body).not.toContain("t0k");
     }

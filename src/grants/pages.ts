@@ -23,7 +23,7 @@ interface Kept<Result> {
 
 /** As much as fits of each of the answer's texts, from `offset` on. It counts code points, so none is cut in two. */
 function pageOf<Result extends Answer>({ answer, warnings }: Kept<Result>, offset: number): Result {
-  const paged = Object.entries(answer).filter(([key]) => PAGED_KEYS.includes(key));
+  const paged: [string, unknown][] = Object.entries(answer).filter(([key]) => PAGED_KEYS.includes(key));
   const texts = paged.map(([key, text]) => ({ key, characters: Array.from(String(text)) }));
   const length = Math.max(...texts.map(({ characters }) => characters.length));
   const pageWith = (groups: number): Result => {

@@ -2,7 +2,7 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Part } from "../../entry/parts.ts";
-import { Secrets } from "../../mask/secrets.ts";
+import type { Secrets } from "../../mask/secrets.ts";
 import { ENCODINGS, type Reference } from "../../references/references.ts";
 import type { Resolver } from "../../references/resolver.ts";
 import { type Call, inQueue, newRecord, uncancellable } from "../../system/call.ts";
@@ -65,8 +65,8 @@ function parseTokenBody(text: string): TokenBody {
 }
 
 /** Masked first and cut afterwards, so that the cut never leaves half a secret. */
-function explanationIn({ error, error_description }: TokenBody, secrets: Secrets, tokens: Secrets): string {
-  const masked = tokens.mask(secrets.mask([error, error_description].filter(Boolean).join(": ")));
+function explanationIn({ error, error_description }: TokenBody, secrets: Secrets): string {
+  const masked = secrets.mask([error, error_description].filter(Boolean).join(": "));
   return printable(masked).slice(0, MAX_EXPLANATION_LENGTH).toWellFormed();
 }
 
@@ -178,8 +178,9 @@ export class OAuthClient {
     }
     const renewAt = expires_in ? startedAt + expires_in * 1000 * RENEW_AFTER : Infinity;
     // An explanation may repeat any token, even one that came with the failure.
-    const tokens = [...this.recentTokens, access_token, refresh_token ?? ""].filter((token) => !isPlaceholder(token));
-    const explanation = explanationIn(body, secrets, new Secrets(tokens));
+    const issued = [access_token, refresh_token ?? ""].filter((token) => !isPlaceholder(token));
+    for (const token of [...this.recentTokens, ...issued]) secrets.add(token);
+    const explanation = explanationIn(body, secrets);
     return { status, raw, explanation, accessToken, renewAt, newRefreshToken };
   }
 
