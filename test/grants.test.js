@@ -241,5 +241,5 @@ test("a command grant with an empty argv stops the start, and is named", () => {
   const world = new World();
   const { status, stderr } = world.cli([], world.grants("[command.c]\nargv = []"));
   expect(status).not.toBe(0);
-  expect(stderr).toContain("command.c.argv");
+  expect(stderr).toContain("grant [command.c], key argv must not be empty");
 });
