@@ -24,6 +24,7 @@ package_for() {
     apt-get:script) echo bsdutils ;;
     dnf:script) echo util-linux-script ;;
     *:script) echo util-linux ;;
+    *:bwrap) echo bubblewrap ;;
     *) echo "$1" ;;
   esac
 }

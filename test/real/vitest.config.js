@@ -1,0 +1,6 @@
+import { defineConfig } from "vitest/config";
+import base from "../../vitest.config.js";
+
+export default defineConfig({
+  test: { ...base.test, include: ["test/real/*.test.js"], exclude: [], reporters: ["verbose"] },
+});
