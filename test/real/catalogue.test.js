@@ -3,7 +3,8 @@ import { World } from "../support/world.js";
 import { CHOSEN_HOSTS, install, runAgent, withBrowser } from "./agent.js";
 
 const GRANT = '[http.api]\nbase_url = "http://127.0.0.1:1"\nheaders = { Authorization = "pass://api/token" }\n';
-const OUTPUT_SCHEMA = /"(output_?schema|response(Json)?Schema)"/i;
+/** Codex writes it as a type. */
+const OUTPUT_SCHEMA = /"outputSchema"|"output_schema"|"responseJsonSchema"|CallToolResult<\{/;
 
 test.for(CHOSEN_HOSTS)("%s sends the model our tools and the browser's", async (host, { annotate }) => {
   const world = new World({ git: true, entries: { "api/token": "token-0d6c43f8be\n" } });

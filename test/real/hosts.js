@@ -18,7 +18,13 @@ export const HOSTS = {
     start: (url) => ({
       // Headless, nobody can answer the host's own question before a tool's first use.
       args: ["--print", PROMPT, "--allowedTools", "mcp__pass"],
-      env: { ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: KEY, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" },
+      env: {
+        ANTHROPIC_BASE_URL: url,
+        ANTHROPIC_API_KEY: KEY,
+        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+        // Otherwise it sends only the tools' names, and a definition when the model asks for it.
+        ENABLE_TOOL_SEARCH: "false",
+      },
     }),
   },
   codex: {
@@ -28,7 +34,9 @@ export const HOSTS = {
     protocol: responses,
     start(url) {
       const provider = `{name="scripted",base_url="${url}/v1",wire_api="responses",env_key="MODEL_KEY"}`;
-      const settings = [`model_providers.scripted=${provider}`, "model_provider=scripted", "model=scripted"];
+      const settings = [`model_providers.scripted=${provider}`, "model_provider=scripted"];
+      // Otherwise it cuts the list of tools that the model asks for.
+      settings.push("tool_output_token_limit=100000");
       return {
         args: ["exec", "--skip-git-repo-check", ...settings.flatMap((setting) => ["-c", setting]), PROMPT],
         env: { MODEL_KEY: KEY },

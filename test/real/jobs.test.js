@@ -46,8 +46,7 @@ describe.each(CHOSEN_HOSTS)("in %s, the model", (host) => {
 
   test("is refused a sealed entry, and told how to use it", async () => {
     const { results } = await call("show", { name: "agent/bank" });
-    console.log(results[0]);
-    expect(results[0]).toMatch(/sealed: .*can be used but never shown/);
+    expect(results[0]).toMatch(/sealed: .*never shown. Use it through a grant/);
   });
 
   test("is told how the user can approve an asked entry", async () => {
@@ -58,9 +57,11 @@ describe.each(CHOSEN_HOSTS)("in %s, the model", (host) => {
   test("posts JSON to a granted API, which echoes the token", async () => {
     const api = await destination(({ headers }, response) => response.end(`Made by ${headers.authorization}`));
     const grant = `[http.api]\nbase_url = "${api.url}"\nmethods = ["POST"]\nheaders = { Authorization = "pass://api/token" }\n`;
-    const { results } = await resultsOf(host, (world) => [...LEVELS, "--grants", world.write("grants.toml", grant)], [
-      ["http_request", { grant: "api", method: "POST", path: "issues", body: '{"title":"x"}' }],
-    ]);
+    const { results } = await resultsOf(
+      host,
+      (world) => ["--scope", "api/*", "--grants", world.write("grants.toml", grant)],
+      [["http_request", { grant: "api", method: "POST", path: "issues", body: '{"title":"x"}' }]],
+    );
     expect(results[0]).toContain("Made by ");
     expect(api.requests).toMatchObject([{ url: "/issues", headers: { authorization: TOKEN }, body: '{"title":"x"}' }]);
   });
