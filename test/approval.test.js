@@ -30,7 +30,9 @@ describe("with no scope", () => {
     });
     await ok("generate", { name: "new", reveal: false });
 
-    const [, command] = /`(.*?)`/.exec(await error("approval_required", "show", { name: "odd/it's [a], *" }));
+    const [, command] = /`([^`]*unix-pass-mcp allow.*?)`/.exec(
+      await error("approval_required", "show", { name: "odd/it's [a], *" }),
+    );
     expect(world.cliInTerminal(command).stdout).toContain("(1 entry)");
     expect((await ok("show", { name: "odd/it's [a], *" })).value).toBe("odd");
     await error("approval_required", "show", { name });
@@ -200,6 +202,17 @@ describe("a form", () => {
       ]);
       await Promise.all([...calls, ...calls].map((call) => error("not_approved", ...call)));
       expect(forms).toHaveLength(3);
+    });
+
+    test.each([
+      ["every part", () => YES, ["alice", "bob"]],
+      ["only the first part", (count) => (count === 1 ? YES : { action: "decline" }), undefined],
+    ])("of a long question comes in parts, and goes by an approval of %s", async (_, answer, readers) => {
+      const { world, call, forms } = await withForms(mode, answer);
+      world.pass(["init", "-p", "team", KEYS.alice.fingerprint, KEYS.bob.fingerprint]);
+      await call("cp", { src: "bank/x", dst: "team/x" });
+      expect(forms.map(({ message }) => message.slice(0, 8))).toEqual(["(1 of 2)", "(2 of 2)"]);
+      expect(world.names().includes("team/x") ? world.recipientsOf("team/x") : undefined).toEqual(readers);
     });
 
     test("that is dismissed is no refusal, and is not put again", async () => {
