@@ -7,7 +7,6 @@ import { expect } from "vitest";
 import { COMMANDS, offlineBrowser } from "../support/browser.js";
 import { HOSTS, HOSTS_FOLDER } from "./hosts.js";
 import { ourTools, scriptedModel } from "./model.js";
-import { PASTE } from "./snippets.js";
 
 /** The hosts that run.js has installed for this run. */
 export const CHOSEN_HOSTS = process.env.TEST_HOSTS.split(",");
@@ -20,17 +19,14 @@ export function withBrowser(world) {
   return ["--browser", "playwright"];
 }
 
-/** Sets a host up in a throwaway home, by what `config` prints with these flags. */
+/** Sets a host up in a throwaway home, by `config --install` with these flags. */
 export function install(world, hostName, flags) {
   expect(Object.keys(networkInterfaces()), "Run this by `npm run test:real`.").toEqual(["lo"]);
   const { command, program, files = {} } = HOSTS[hostName];
   world.script(`bin/${command}`, `exec '${join(HOSTS_FOLDER, "node_modules", program)}' "$@"`);
   for (const [path, text] of Object.entries(files)) world.write(path, text);
-  PASTE[hostName](world, (name) => {
-    const { status, stdout, stderr } = world.cli(["config", name, ...flags], { PASS_MCP_ALLOWED_PATHS: "" });
-    expect(status, stderr).toBe(0);
-    return stdout;
-  });
+  const { status, stderr } = world.cli(["config", hostName, "--install", ...flags], { PASS_MCP_ALLOWED_PATHS: "" });
+  expect(status, stderr).toBe(0);
 }
 
 /**

@@ -16,8 +16,7 @@ export const HOSTS = {
     program: `@anthropic-ai/claude-code-linux-${process.arch}/claude`,
     protocol: messages,
     start: (url) => ({
-      // Headless, nobody can answer the host's own question before a tool's first use.
-      args: ["--print", PROMPT, "--allowedTools", "mcp__pass"],
+      args: ["--print", PROMPT],
       env: {
         ANTHROPIC_BASE_URL: url,
         ANTHROPIC_API_KEY: KEY,

@@ -60,7 +60,7 @@ describe.each(CHOSEN_HOSTS)("in %s, the model", (host) => {
     const { results } = await resultsOf(
       host,
       (world) => ["--scope", "api/*", "--grants", world.write("grants.toml", grant)],
-      [["http_request", { grant: "api", method: "POST", path: "issues", body: '{"title":"x"}' }]],
+      [["http_request", { grant: "api", method: "POST", path: "issues", body: { title: "x" } }]],
     );
     expect(results[0]).toContain("Made by ");
     expect(api.requests).toMatchObject([{ url: "/issues", headers: { authorization: TOKEN }, body: '{"title":"x"}' }]);
