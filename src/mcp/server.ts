@@ -7,7 +7,7 @@ import { STOP_SIGNALS } from "../system/call.ts";
 import { quote } from "../system/text.ts";
 import { Admission } from "./admission.ts";
 import { listedTools, listing, toolNamed, withGrants } from "./catalogue.ts";
-import { bulleted, JOBS, numbered, RULES } from "./guidance.ts";
+import { bulleted, JOBS, numbered, RULES, STANDING_RULES } from "./guidance.ts";
 import { callTool, forwardTool } from "./pipeline.ts";
 import { Requests } from "./requests.ts";
 import { stdioTransport } from "./transport.ts";
@@ -23,7 +23,7 @@ function instructions({ vault, browser }: App): string {
     "Never ask for a secret in chat, and never get round a refusal with `pass` or `gpg`.",
   ];
   const access = vault.operations("inspects").describeLevels();
-  return `${firstLine.filter(Boolean).join(" ")}\n${bulleted([...RULES, access, ...vault.gates.describeClosed()])}`;
+  return `${firstLine.filter(Boolean).join(" ")}\n${bulleted([...STANDING_RULES, access, ...vault.gates.describeClosed()])}`;
 }
 
 /** The SDK may call this more than once, so it holds no state. */

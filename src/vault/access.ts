@@ -42,6 +42,8 @@ function describeGates({ policy: { gates } }: Context): string {
 export function describeLevels({ settings: { scope, seals, asks, grantsFile }, policy }: Context): string {
   const sentences: string[] = [];
   if (!policy.scope.covers("")) sentences.push("The user has limited which entries you can know of.");
+  if (seals.covers(""))
+    return [...sentences, "Every entry is sealed: you can use its secrets, but never see them."].join(" ");
   if (asks.reaches("")) {
     const which = asks.covers("") ? "any entry" : "some entries";
     sentences.push(`The user is asked before you see the secrets of ${which}.`);
