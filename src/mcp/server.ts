@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { McpServer, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import * as z from "zod";
@@ -52,6 +53,8 @@ function createServer(app: App, requests: Requests, admission: Admission): McpSe
 
 /** A signal ends the server as the end of stdin does: calls are cancelled, and the process exits once they are over. */
 export function serve(app: App): void {
+  // Left alone, V8 lets the heap double with garbage. A browser's large messages do need the room.
+  if (!app.browser) setFlagsFromString("--semi-space-growth-factor=1 --heap-growing-percent=20");
   const requests = new Requests();
   const admission = new Admission();
   const handle = serveStdio(() => createServer(app, requests, admission), { transport: stdioTransport() });
