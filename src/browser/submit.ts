@@ -14,7 +14,7 @@ const POLL_MS = 15;
 const TAKE_IN_MS = 30;
 /** A page may read its fields late, as after a check of its own. */
 const LATE_READ_MS = 3000;
-const LOAD_MS = 10_000;
+const GIVE_UP_MS = 10_000;
 
 export interface Submission extends Filling {
   frame: Frame;
@@ -74,8 +74,9 @@ class Evidence {
     const { kind } = this.submission;
     // The page may have hashed the password, so any post counts once it has let go of the form.
     if (this.state === "taken" && (kind === "username" || later.some(({ isPost }) => isPost))) return true;
-    // A strength meter gets a new password too, but not the old one beside it.
-    if (kind === "new password" && this.detectors.length === 1) return false;
+    // A request with only the new password may be a strength meter's, so it proves nothing.
+    const hasOnlyNewPassword = kind === "new password" && new Set(this.submission.values).size === 1;
+    if (hasOnlyNewPassword) return false;
     // A row of boxes often sends its code by itself.
     return (kind === "code" ? this.traffic.requests : later).some((request) => this.carries(request, "every"));
   }
@@ -105,10 +106,12 @@ async function settle(traffic: Traffic, evidence: Evidence, { frame, kind }: Sub
   let isAsking = false;
   while (traffic.dialog === undefined && evidence.outcome !== "invalid") {
     const waited = performance.now() - since;
-    // A new password is taken back if nothing is sent, so that must be sure.
-    const patience = kind === "new password" && evidence.outcome === "unsent" ? LOAD_MS : LATE_READ_MS;
-    const isOver = evidence.outcome === "submitted" || Math.min(waited, traffic.quietMs) > patience;
-    if (waited > LOAD_MS || (isOver && !traffic.isBusy)) return;
+    if (waited > GIVE_UP_MS) return;
+    // A new password is taken back if nothing is sent, so that gets the longest wait.
+    const mustBeSure = kind === "new password" && evidence.outcome === "unsent";
+    const quietSinceSubmitMs = Math.min(waited, traffic.quietMs);
+    const isOver = evidence.outcome === "submitted" || (!mustBeSure && quietSinceSubmitMs > LATE_READ_MS);
+    if (isOver && !traffic.isBusy) return;
     // A page does not answer while it loads the next one, so this is not waited for either.
     if (!isAsking) {
       isAsking = true;

@@ -37,9 +37,9 @@ function search(finder: Finder, text: string, isWhole: boolean): { matches: Matc
 /** Replaces secrets in a stream of bytes. It holds back only what may be the beginning of one. */
 export class Masker {
   /** The last bytes that were passed on, as context, and then those that are held back. */
-  private held = "";
+  private window = "";
   /** How many of those bytes have been passed on or masked. */
-  private done = 0;
+  private emittedUpTo = 0;
 
   constructor(
     private readonly secrets: MaskerSource,
@@ -56,21 +56,23 @@ export class Masker {
   }
 
   private mask(chunk: Buffer, isLast: boolean): Buffer {
-    const text = this.held + chunk.toString("latin1");
+    const text = this.window + chunk.toString("latin1");
     const { matches, undecidedFrom } = search(this.secrets.finder, text, isLast);
     let output = "";
     let previous: Match | undefined;
     for (const match of matches) {
-      if (match.start >= undecidedFrom || match.end <= this.done) continue;
-      if (match.start >= this.done) output += text.slice(this.done, match.start) + this.label(match.secret);
+      if (match.start >= undecidedFrom || match.end <= this.emittedUpTo) continue;
+      if (match.start >= this.emittedUpTo)
+        output += text.slice(this.emittedUpTo, match.start) + this.label(match.secret);
       else if (previous) this.secrets.onOverlap?.(previous, match);
-      this.done = match.end;
+      this.emittedUpTo = match.end;
       previous = match;
     }
-    output += text.slice(this.done, undecidedFrom);
+    output += text.slice(this.emittedUpTo, undecidedFrom);
+    // Keep some of the emitted bytes as context, and shift the offset to match.
     const keptFrom = Math.max(0, undecidedFrom - LONGEST_ESCAPE);
-    this.held = text.slice(keptFrom);
-    this.done = Math.max(this.done, undecidedFrom) - keptFrom;
+    this.window = text.slice(keptFrom);
+    this.emittedUpTo = Math.max(this.emittedUpTo, undecidedFrom) - keptFrom;
     return Buffer.from(output, "latin1");
   }
 }

@@ -46,7 +46,7 @@ export class Secrets {
     this.builtFinder = undefined;
   }
 
-  /** Only the secrets that a new key could not hold by chance, nor because it keeps a part of the key that it replaces. */
+  /** The secrets that a new key must not hold. It leaves out short ones, and parts of the key that is being replaced. */
   unmistakable(oldValue = ""): Secrets {
     const pieces = new Set(piecesOf(oldValue).map((piece) => piece.trim()));
     const isPartOfOld = (value: string): boolean =>

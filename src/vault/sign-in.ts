@@ -33,9 +33,9 @@ export interface FormLocation {
 
 /** The origins that a password may be sent to. */
 export interface Destinations {
-  includes(origin: string): boolean;
+  allows(origin: string): boolean;
   /** Judges one more as a page is judged, and asks the person if it must. Throws unless it may have the password. */
-  add(origin: string): Promise<void>;
+  approveOrThrow(origin: string): Promise<void>;
 }
 
 export interface OpenLogin {
@@ -112,8 +112,8 @@ async function permitAt(
   const permit = await context.policy.permitFill(name, digest, { address, isForeign, purpose, isWeak }, context.call);
 
   const destinations: Destinations = {
-    includes: (origin) => isOwn(parseAddress(origin)) || approved.has(describeSite(parseAddress(origin))),
-    async add(origin) {
+    allows: (origin) => isOwn(parseAddress(origin)) || approved.has(describeSite(parseAddress(origin))),
+    async approveOrThrow(origin) {
       const further = describeSite(receiverAt(origin));
       await context.policy.permitFill(name, digest, { address: further, isForeign: true, purpose }, context.call);
       approved.add(further);
@@ -212,6 +212,7 @@ export async function renewLogin(context: Context, form: FormLocation, request: 
   if (!isKnown && !request.needsCurrent) return signUp(context, form, request);
   const { value, isGuessable } = passwordFor(context, request);
   const login = await open(context, form, request, "rotate");
+  // This throws if the entry has no password, before the store is changed.
   if (request.needsCurrent) login.currentPassword();
   const made = await change(context, "write", login.name, async (draft) => {
     draft.requireDigest(login.name, login.digest);

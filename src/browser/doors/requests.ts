@@ -40,7 +40,8 @@ export interface Watch extends Disposable {
  * again. Where a script itself sends the password is the site's own choice.
  */
 export class RequestGuard {
-  private readonly passwords = new Map<string, { detector: Detector; destinations: Destinations[] }>();
+  /** For each password, where each fill that used it may send it. */
+  private readonly passwords = new Map<string, { detector: Detector; fills: Destinations[] }>();
   private fill: { destinations: Destinations; verdicts: Promise<PassError | undefined>[] } | undefined;
   /** The origin of each request that carried a password. */
   private readonly origins = new Map<string, string>();
@@ -61,8 +62,8 @@ export class RequestGuard {
 
   watch(passwords: string[], destinations: Destinations): Watch {
     for (const password of passwords) {
-      const known = this.passwords.getOrInsert(password, { detector: new Detector(password), destinations: [] });
-      known.destinations.push(destinations);
+      const known = this.passwords.getOrInsert(password, { detector: new Detector(password), fills: [] });
+      known.fills.push(destinations);
     }
     const verdicts: Promise<PassError | undefined>[] = [];
     this.fill = { destinations, verdicts };
@@ -91,7 +92,7 @@ export class RequestGuard {
     const { origin, search } = new URL(request.url);
     const isPageLoad = resourceType === "Document";
     const body = this.passwords.size > 0 ? bodyOf(request) : "";
-    for (const { detector, destinations } of this.passwords.values()) {
+    for (const { detector, fills } of this.passwords.values()) {
       if (isPageLoad && detector.isIn(search)) {
         const cause = "The form would have put the password into an address, so it was stopped.";
         throw new PassError("wrong_site", cause, "Tell the user.");
@@ -99,11 +100,13 @@ export class RequestGuard {
       if (!detector.isIn(body)) continue;
       this.origins.set(requestId, origin);
       const isScriptsChoice = !isPageLoad && (!redirectedRequestId || this.origins.get(redirectedRequestId) === origin);
-      if (isScriptsChoice || destinations.some((each) => each.includes(origin))) continue;
-      const asking = this.fill?.destinations;
-      if (!asking || !destinations.includes(asking))
+      if (isScriptsChoice || fills.some((fill) => fill.allows(origin))) continue;
+      // Only while the fill still runs is there a call in which the person can be asked.
+      const currentFill = this.fill?.destinations;
+      if (!currentFill || !fills.includes(currentFill)) {
         throw new PassError("wrong_site", "A request with a password was stopped.");
-      await asking.add(origin);
+      }
+      await currentFill.approveOrThrow(origin);
     }
   }
 }

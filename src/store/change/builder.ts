@@ -41,7 +41,8 @@ export type MakeFile = (call: Call) => Promise<NewFile>;
  */
 export class ChangeBuilder {
   readonly steps: Step[] = [];
-  readonly journal: Pick<Journal, "undoes" | "pull"> = {};
+  /** What the journal must say beside the steps. */
+  readonly journalExtras: Pick<Journal, "undoes" | "pull"> = {};
   /** The recipients as they are, and as they will be. Draft lists of recipients before the entries under them. */
   readonly before: Recipients;
   readonly after: Recipients;
@@ -160,7 +161,7 @@ export class ChangeBuilder {
     const { files } = this.parts;
     const isBlocked = (): boolean =>
       upFrom(folderOf(path)).some((folder) => files.stat(folder)?.isDirectory() === false);
-    if (before === null && !this.journal.pull && (files.stat(path) || isBlocked())) {
+    if (before === null && !this.journalExtras.pull && (files.stat(path) || isBlocked())) {
       throw new PassError(
         "already_exists",
         `Something that is no entry is in the way of ${quote(path)}.`,
@@ -172,7 +173,7 @@ export class ChangeBuilder {
     this.steps.push(step);
     this.expected.set(path, before);
     this.jobs.push(async (call) => {
-      const isOnlyStep = this.steps.length === 1 && !this.journal.pull;
+      const isOnlyStep = this.steps.length === 1 && !this.journalExtras.pull;
       await this.work.stage(step, await make?.(call), isOnlyStep);
     });
     return step;

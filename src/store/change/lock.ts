@@ -6,6 +6,9 @@ import type { Files } from "../files.ts";
 import { isTicket, Tickets } from "./tickets.ts";
 import { WorkFolder } from "./work-folder.ts";
 
+/** Version 1 had no folder for each change, and worked in the one that holds the tickets. */
+const VERSION_1_FOLDER = "";
+
 /**
  * The lock for changing a store. Its holder's ticket is also its work folder. The next holder moves a dead one into
  * its own, which also stops a holder that was only stalled.
@@ -25,12 +28,12 @@ export class Lock {
   leftOver(): { own: WorkFolder[]; hasForeign: boolean } {
     const dead = this.tickets.dead();
     const own = dead.filter((ticket) => this.tickets.isFromHere(ticket));
-    const folders = this.hasOldJournal() ? [...own, ""] : own;
+    const folders = this.hasOldJournal() ? [...own, VERSION_1_FOLDER] : own;
     return { own: folders.map((name) => this.workFolder(name)), hasForeign: own.length < dead.length };
   }
 
-  /** Runs `work` as the only changer of the store. It must remove its folder, unless a change in it is unfinished. */
-  hold<T>(call: Call, work: (folder: WorkFolder) => Promise<T>): Promise<T> {
+  /** Runs `task` as the only changer of the store. It must remove its folder, unless a change in it is unfinished. */
+  hold<T>(call: Call, task: (folder: WorkFolder) => Promise<T>): Promise<T> {
     return this.tickets.hold(call, (ticket) => {
       const folder = this.workFolder(ticket);
       if (this.hasOldJournal()) this.takeOverOldJournal(folder);
@@ -38,7 +41,7 @@ export class Lock {
       for (const [index, other] of dead.entries()) {
         unlessMissing(() => fs.renameSync(this.tickets.path(other), join(folder.path, `lock.${index}`)));
       }
-      return work(folder);
+      return task(folder);
     });
   }
 

@@ -115,7 +115,7 @@ export async function draftPull(builder: ChangeBuilder, { ref, rebase, prefer }:
       );
     Object.assign(pulled, { merged, outgoing: changes.local.map(({ path }) => path) });
   }
-  builder.journal.pull = pull;
+  builder.journalExtras.pull = pull;
   const isFile = ({ before, after }: FileChange): boolean => before?.mode !== SUBMODULE && after?.mode !== SUBMODULE;
   const incoming = (await changesBetween(repository, pull.head, pull.target)).filter(isFile);
   pulled.incoming = incoming.map(({ path }) => path);

@@ -134,7 +134,7 @@ export class Transactions {
     if (!addedRecipients) return undefined;
     await builder.stage();
     // A pull moves the branch, and so makes no commit of its own.
-    const stepsToCommit = builder.journal.pull ? [] : builder.steps;
+    const stepsToCommit = builder.journalExtras.pull ? [] : builder.steps;
     const commits = await pendingCommits(this.parts.repositories, stepsToCommit, uncancellable(call));
     for (const pending of commits) await checkCommittable(pending);
     return {
@@ -148,14 +148,14 @@ export class Transactions {
 
   private async apply({ builder, journal, commits }: Attempt<unknown>): Promise<void> {
     const { work, call } = builder;
-    const isPull = builder.journal.pull !== undefined;
+    const isPull = builder.journalExtras.pull !== undefined;
     const steps = this.inSafeOrder(builder.steps, isPull);
     if (steps.length === 0 && !isPull) return;
     await backUp(this.parts, work, steps, commits, call);
     await builder.checkUnchanged();
     call.signal.throwIfAborted();
-    // From here on, a failure or a kill has these steps to roll back.
-    Object.assign(journal, builder.journal, { steps });
+    // From here on there are steps to roll back: `attempt` does so from this same object, and the next server from its file.
+    Object.assign(journal, builder.journalExtras, { steps });
     await work.writeJournal(journal);
     await work.apply(steps);
   }

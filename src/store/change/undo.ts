@@ -74,7 +74,7 @@ async function bringBack(builder: ChangeBuilder, intent: Intent, step: Step, scr
 export async function draftUndo(builder: ChangeBuilder, id: string | undefined): Promise<Undone> {
   const { files, changes } = builder.parts;
   const journal = changes.find(id);
-  builder.journal.undoes = journal.id;
+  builder.journalExtras.undoes = journal.id;
   const entries = journal.steps.filter(({ path }) => files.nameOf(path));
   const lists = journal.steps.filter(({ path }) => files.isRecipientFile(path));
   const arrivals = new Map(entries.map((step) => [step.source, files.nameOf(step.path)]));
