@@ -61,6 +61,13 @@ test("ask_secret takes a value that is typed there, and is in no file or screen"
   expect(world.show("api/key")).toBe("CANARY-typed-8\n");
 });
 
+test("a pasted secret of several lines is refused, and not cut", async () => {
+  const { world, error } = await asking();
+  await error("approval_required", "ask_secret", { name: "api/key" });
+  expect(await approve(world, "one\rtwo")).toContain("several lines");
+  await error("approval_required", "ask_secret", { name: "api/key" });
+});
+
 test("a call with two questions goes through after both answers", async () => {
   const { world, ok, error } = await asking();
   world.append("store/.gpg-id", `${KEYS.bob.fingerprint}\n`);

@@ -80,7 +80,7 @@ test.each(Object.keys(FILES))("what is installed for %s serves the store", async
 
 test("a server that the host has moved to the end is removed with its comma", () => {
   const world = new World({ key: null });
-  world.write(".cursor/mcp.json", '{"mcpServers": {\n  "a": {}, // first\n  "pass": {}}}');
+  world.write(".cursor/mcp.json", '{"mcpServers": {\n  "a": {}, // first\n  "pass": {"command": "unix-pass-mcp"}}}');
   config(world, "cursor", "--remove");
   expect(world.read(".cursor/mcp.json")).toBe('{"mcpServers": {\n  "a": {} // first\n  }}');
 });
@@ -111,6 +111,36 @@ test.each([
   expect(stderr).toContain(`"${path}" cannot be parsed`);
   expect(stderr).not.toContain("CANARY");
   expect(world.read(path)).toBe(text);
+});
+
+test("a link to a missing file is left alone", () => {
+  const world = new World({ key: null });
+  symlinkSync(world.path("missing"), world.path(".claude.json"));
+  expect(world.cli(["config", "claude-code", "--install"]).stderr).toContain("link to a missing file");
+  expect(lstatSync(world.path(".claude.json")).isSymbolicLink()).toBe(true);
+});
+
+test.each(["--install", "--remove"])("%s leaves another server of that name alone", (flag) => {
+  const world = new World({ key: null });
+  const text = '{ "mcpServers": { "pass": { "command": "other" } } }';
+  world.write(".cursor/mcp.json", text);
+  expect(world.cli(["config", "cursor", flag]).stderr).toContain("is another server");
+  expect(world.read(".cursor/mcp.json")).toBe(text);
+});
+
+test("a second install keeps the user's own keys, and names the variables that it changes", () => {
+  const world = new World({ key: null });
+  const own = 'command = "unix-pass-mcp"\ndisabled_tools = ["show"]\nenv = { PASSWORD_STORE_DIR = "/work" }';
+  world.write(".codex/config.toml", `large = 9223372036854775807\n[mcp_servers.pass]\n${own}\n`);
+  expect(config(world, "codex", "--install")).toContain("No longer set: PASSWORD_STORE_DIR=/work");
+  expect(world.read(".codex/config.toml")).toMatch(/disabled_tools = \[ ?"show" ?\]/);
+});
+
+test("a file with only a comment takes the server", () => {
+  const world = new World({ key: null });
+  world.write(".cursor/mcp.json", "// nothing");
+  config(world, "cursor", "--install");
+  expect(serversIn(world, "cursor")).toHaveProperty("pass");
 });
 
 test("a linked file stays a link, and keeps its mode", () => {

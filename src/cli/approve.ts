@@ -20,6 +20,8 @@ function show({ title, lines, store, askedAt }: OpenQuestion): void {
 async function decide({ wantsValue }: OpenQuestion): Promise<Decision | undefined> {
   if (wantsValue) {
     const value = await readLine("Type the secret, or nothing to cancel (it is not shown): ", { isHidden: true });
+    if (value?.includes("\n"))
+      throw invalid("That was several lines, and none was taken.", "Use `pass edit` for such a secret.");
     return value === undefined ? undefined : { isApproved: value !== "", value };
   }
   const reply = await readLine("Allow this once? [y/N] ", { isHidden: false });

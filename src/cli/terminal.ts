@@ -3,6 +3,8 @@ import { Writable } from "node:stream";
 import { styleText } from "node:util";
 import { printable } from "../system/text.ts";
 
+/** Lines that come this soon after the first were pasted with it. */
+const PASTE_MS = 100;
 const BAR_WIDTH = 30;
 /** A longer cell is not cut, but does not widen its column. */
 const MAX_COLUMN_WIDTH = 48;
@@ -37,7 +39,7 @@ export function drawProgress(done: number, total: number): void {
   process.stderr.write(`\r[${bar}] ${done}/${total}`);
 }
 
-/** Reads one line from stdin. Undefined on Ctrl-C or at the end of input. */
+/** Reads one line from stdin, or all that were pasted at once. Undefined on Ctrl-C or at the end of input. */
 export function readLine(
   prompt: string,
   options: { isHidden: boolean; signal?: AbortSignal },
@@ -48,7 +50,12 @@ export function readLine(
   if (isHidden) process.stderr.write(prompt);
   else lines.prompt();
   return new Promise<string | undefined>((resolve) => {
-    lines.on("line", resolve).on("close", () => resolve(undefined));
+    const typed: string[] = [];
+    const finish = (): void =>
+      resolve(typed.length > 0 ? [...typed, lines.line ?? ""].join("\n").replace(/\n$/, "") : undefined);
+    lines.on("line", (line) => typed.push(line));
+    lines.once("line", () => setTimeout(finish, PASTE_MS));
+    lines.on("close", finish);
   }).finally(() => {
     lines.close();
     if (isHidden) process.stderr.write("\n");

@@ -80,6 +80,9 @@ export class Pages<Result extends Answer> {
     }
     for (const warning of kept.warnings) call.warn(warning);
     const page = pageOf(kept, offset);
+    if (page.truncated && page.next_offset === undefined && !page.timed_out) {
+      call.warn("The answer was cut after its first 256 KiB, and this is the end of those. Ask for less at a time.");
+    }
     // The audit log would record the change a second time.
     delete page.change;
     return page;

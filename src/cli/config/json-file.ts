@@ -1,5 +1,13 @@
 // Edits JSON with comments. The parser says where each value stands, and no byte outside our own member is touched.
-import { createScanner, findNodeAtLocation, getNodeValue, type Node, type ParseError, parseTree } from "jsonc-parser";
+import {
+  createScanner,
+  findNodeAtLocation,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  stripComments,
+} from "jsonc-parser";
 
 type Path = string[];
 
@@ -47,7 +55,7 @@ function removeMember(text: string, member: Node): string {
   const before = text.slice(0, member.offset);
   // The line break that ends a comment must stay.
   const previousLine = before.trimEnd().split("\n").at(-1) ?? "";
-  const endsInComment = previousLine.includes("//") && !/[{[]$/.test(previousLine);
+  const endsInComment = stripComments(previousLine).trimEnd() !== previousLine;
   const start = endsInComment ? member.offset : before.trimEnd().length;
   const end = member.offset + member.length;
   const following = commaAfter(text, member);
@@ -64,6 +72,12 @@ function removeOwnContainers(text: string, path: Path): string {
   const inside = text.slice(container.offset + 1, container.offset + container.length - 1);
   if (inside !== lineStart(text, path.length)) return text;
   return removeOwnContainers(removeMember(text, container.parent), path.slice(0, -1));
+}
+
+/** Gives a file that holds nothing, or only comments, an object to put things into. */
+export function orEmptyObject(text: string): string {
+  if (stripComments(text).trim() !== "") return text;
+  return text === "" ? "{\n}\n" : `${text}\n{\n}\n`;
 }
 
 export function parseJson(text: string): Record<string, unknown> {
