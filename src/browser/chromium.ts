@@ -40,8 +40,10 @@ export class Chromium {
   /** The tab that each of the server's sessions belongs to. */
   private readonly tabOfSession = new Map<string | undefined, string>();
   private readonly contexts = new Map<string | undefined, Promise<unknown>>();
-  /** The tabs that must be scrubbed before the present call can reach into them, and the scrubbing of each. */
-  private scrubs = new Map<string, Promise<unknown> | undefined>();
+  /** The tabs that must be scrubbed before the present call can reach into them. */
+  private tabsToScrub = new Set<string>();
+  /** The latest scrubbing of each tab in the present call. */
+  private scrubs = new Map<string, Promise<unknown>>();
   private inFields = new Secrets();
 
   constructor(
@@ -70,7 +72,8 @@ export class Chromium {
     this.calledTab = undefined;
     this.hasLateSecret = false;
     this.inFields = new Secrets();
-    this.scrubs = new Map(scrubsPages ? this.tabs.keys().map((id) => [id, undefined]) : []);
+    this.tabsToScrub = new Set(scrubsPages ? this.tabs.keys() : []);
+    this.scrubs = new Map();
   }
 
   fromBrowser(bytes: Buffer): void {
@@ -103,7 +106,7 @@ export class Chromium {
   /** A page that changes meanwhile is scrubbed again. */
   async scrub(tabId: string, { withPictures = false } = {}): Promise<void> {
     const { secrets } = this.doors;
-    const isRepeat = this.scrubs.get(tabId) !== undefined;
+    const isRepeat = this.scrubs.has(tabId);
     for (let attempt = 1; ; attempt++) {
       try {
         using tab = await Tab.attach(this.devTools, tabId);
@@ -123,7 +126,8 @@ export class Chromium {
     if (tabId === undefined || !(COPIES_PAGE.has(method) || NEEDS_SCRUBBED_PAGE.has(method))) return undefined;
     this.calledTab ??= { id: tabId, address: this.tabs.get(tabId) ?? "" };
     const earlier = this.scrubs.get(tabId);
-    if (!COPIES_PAGE.has(method) && (earlier || !this.scrubs.has(tabId))) return earlier;
+    const mustScrub = COPIES_PAGE.has(method) || (this.tabsToScrub.has(tabId) && !earlier);
+    if (!mustScrub) return earlier;
     const scrubbing = this.scrub(tabId, { withPictures: method === "Page.captureScreenshot" });
     this.scrubs.set(tabId, scrubbing);
     return scrubbing;

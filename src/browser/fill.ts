@@ -19,6 +19,7 @@ const WARNINGS: Record<Exclude<Outcome, "submitted">, string> = {
 };
 
 async function findForm({ tab }: Job, wanted: FormQuery): Promise<Form> {
+  // A frame with no form gives a string that says why, which is empty if there is nothing to say.
   const findings = await Promise.all(
     (await tab.frames()).map(async (frame) => ({ frame, found: await frame.run(survey, wanted).catch(() => "") })),
   );
@@ -53,12 +54,12 @@ function isSameUser(typed: string, username: string): boolean {
 
 /** What to put into the form's username field, if anything. Throws if that is in doubt. */
 function usernameToFill({ call }: Job, form: Form, { username, hiddenUsername }: OpenLogin): string | undefined {
-  const isTypedIn = username !== null && form.unclear.some((value) => isSameUser(value, username));
-  if (form.unclear.length > 0 && !isTypedIn) {
+  const isTypedIn = username !== null && form.usernameCandidates.some((value) => isSameUser(value, username));
+  if (form.usernameCandidates.length > 0 && !isTypedIn) {
     const fix = username
       ? `Type ${quote(username)} into the right one, fill in any others, and call again.`
       : "Type it into the right one, fill in any others, and call again with `username`.";
-    throw new PassError("no_form", `${form.unclear.length} fields could be for the username.`, fix);
+    throw new PassError("no_form", `${form.usernameCandidates.length} fields could be for the username.`, fix);
   }
   if (form.username === undefined) return undefined;
   // It is not compared with what the field holds, which may be the model's guess at it.

@@ -29,9 +29,9 @@ function search(finder: Finder, text: string, isWhole: boolean): { matches: Matc
     }
     undecidedFrom = Math.min(undecidedFrom, layer.originalStart(found.undecidedFrom));
   }
-  // Quotes count for nothing, so without a limit an endless run of them could be held back for ever.
-  const limit = text.length - LONGEST_ESCAPE * (finder.longest + 1);
-  return { matches: inOrder(matches), undecidedFrom: Math.max(undecidedFrom, limit) };
+  // A match may span any number of quotes, so there must be a cap on how much is held back.
+  const earliestHeld = text.length - LONGEST_ESCAPE * (finder.longest + 1);
+  return { matches: inOrder(matches), undecidedFrom: Math.max(undecidedFrom, earliestHeld) };
 }
 
 /** Replaces secrets in a stream of bytes. It holds back only what may be the beginning of one. */

@@ -48,8 +48,9 @@ export interface OpenLogin {
   currentPassword(): string;
   /** Only for an entry that has a seed. */
   code?: (() => Promise<string>) | undefined;
-  /** All of the entry that must be masked from now on. */
+  /** These are masked in every page from now on. */
   passwords: string[];
+  /** The seed, the recovery codes and a hidden user name. A short number among them is masked only at this site. */
   otherSecrets: string[];
   destinations: Destinations;
   /** A new password, which is in the store already. */

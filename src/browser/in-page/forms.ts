@@ -20,7 +20,7 @@ export interface Survey {
   /** What the username field holds. Undefined if there is none. */
   username: string | undefined;
   /** What each field holds, if several could as well be for the username. None of them is filled. */
-  unclear: string[];
+  usernameCandidates: string[];
   /** How many fields or boxes a sign-in form has for a one-time code. */
   codeFields: number;
   fields: { minLength: number; maxLength: number; rules: string; pattern: string }[];
@@ -224,7 +224,7 @@ export function survey(page: Page, query: FormQuery): Finding {
     hasFocus: focusedElement(page) instanceof HTMLInputElement && document.hasFocus(),
     username: found.username?.value,
     codeFields: found.code?.length ?? 0,
-    unclear: found.unclear?.map(({ value }) => value) ?? [],
+    usernameCandidates: found.unclear?.map(({ value }) => value) ?? [],
     fields: found.fields.map((field) => {
       const { minLength, maxLength, pattern } = field;
       return { minLength, maxLength, pattern, rules: field.getAttribute("passwordrules") ?? "" };

@@ -184,11 +184,12 @@ export class ChangeBuilder {
     this.jobs.push(async () => {});
   }
 
-  /** Has the permit judge the whole draft. Gives the keys that gain by it, or undefined if the person must approve. */
-  async conclude(isRehearsal: boolean): Promise<string[] | undefined> {
+  /** Has the permit judge the whole draft. */
+  async conclude(isRehearsal: boolean): Promise<{ addedRecipients: string[] } | "needs approval"> {
     // Each list is emptied as it is used, so that a large change lets go of its plaintexts.
     for await (const check of paced(this.lateChecks.splice(0))) await check();
-    return this.permit.conclude(this.intents.splice(0), isRehearsal);
+    const addedRecipients = this.permit.conclude(this.intents.splice(0), isRehearsal);
+    return addedRecipients === undefined ? "needs approval" : { addedRecipients };
   }
 
   /** Puts each new file, and a copy of each old one, into the work folder. */

@@ -74,7 +74,7 @@ export class ChangeFinisher {
     const journal = work.readJournal();
     if (!journal) return work.remove();
     await waitForOrphanedGit(work.path, this.repositoriesOf(journal));
-    if (await this.hasHappened(journal)) {
+    if (work.wasApplied(journal.steps) && (await this.tryMoveBranch(journal))) {
       const untouchedSince = journal.steps.filter((step) => files.digest(step.path) === step.after);
       await this.finish(journal, await pendingCommits(repositories, journal.pull ? [] : untouchedSince, call));
       call.warn("An earlier change had been interrupted, and is now complete.");
@@ -84,8 +84,7 @@ export class ChangeFinisher {
     }
   }
 
-  private async hasHappened(journal: Journal): Promise<boolean> {
-    if (!this.work.wasApplied(journal.steps)) return false;
+  private async tryMoveBranch(journal: Journal): Promise<boolean> {
     try {
       await this.moveBranch(journal);
       return true;

@@ -79,7 +79,7 @@ export class Transactions {
     while (true) {
       try {
         const changed = await this.exclusively(call, (work) =>
-          this.attempt(new ChangeBuilder(this.parts, permit, work, call, plaintexts), plan, isRehearsal),
+          this.tryOnce(new ChangeBuilder(this.parts, permit, work, call, plaintexts), plan, isRehearsal),
         );
         if (changed) return changed;
         await permit.ask();
@@ -92,7 +92,7 @@ export class Transactions {
   }
 
   /** Undefined, with nothing changed, if the person must approve first. */
-  private async attempt<Result>(
+  private async tryOnce<Result>(
     builder: ChangeBuilder,
     plan: Plan<Result>,
     isRehearsal: boolean,
@@ -130,8 +130,9 @@ export class Transactions {
   ): Promise<Attempt<Result> | undefined> {
     const { call } = builder;
     const { message, result } = await plan(new Draft(builder));
-    const addedRecipients = await builder.conclude(isRehearsal);
-    if (!addedRecipients) return undefined;
+    const verdict = await builder.conclude(isRehearsal);
+    if (verdict === "needs approval") return undefined;
+    const { addedRecipients } = verdict;
     await builder.stage();
     // A pull moves the branch, and so makes no commit of its own.
     const stepsToCommit = builder.journalExtras.pull ? [] : builder.steps;
@@ -154,7 +155,7 @@ export class Transactions {
     await backUp(this.parts, work, steps, commits, call);
     await builder.checkUnchanged();
     call.signal.throwIfAborted();
-    // From here on there are steps to roll back: `attempt` does so from this same object, and the next server from its file.
+    // The steps are set only now, so that an earlier failure leaves `tryOnce` nothing to roll back.
     Object.assign(journal, builder.journalExtras, { steps });
     await work.writeJournal(journal);
     await work.apply(steps);
