@@ -72,3 +72,12 @@ describe("commits", () => {
     expect(world.git("show", "--name-status", "--format=")).toBe("D\ttop.gpg");
   });
 });
+
+test("a file that a git filter converts is reported as committed", async () => {
+  const world = new World({ git: true });
+  world.git("config", "filter.wrap.clean", "base64");
+  world.write("store/.git/info/attributes", "*.gpg filter=wrap\n");
+  const { ok } = await world.serve({ PASS_MCP_ALLOW_WRITES: "1" });
+  expect(await ok("insert", { name: "a", password: "pw" })).toMatchObject({ committed: true });
+  expect(world.git("status", "--porcelain")).toBe("");
+});

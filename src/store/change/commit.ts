@@ -1,6 +1,6 @@
 import { inFolder, isWithin, relativeTo } from "../../entry/names.ts";
 import { commitPaths, isBlob } from "../../git/commit.ts";
-import { unstage } from "../../git/pull.ts";
+import { holdsBlob, unstage } from "../../git/pull.ts";
 import type { Repository } from "../../git/repository.ts";
 import { isSubmodule, missingSubmodules, objectsOf, type State, stateOf } from "../../git/state.ts";
 import { type Call, paced } from "../../system/call.ts";
@@ -66,10 +66,19 @@ async function isInHead(
     const bytes = files.read(path)?.bytes;
     const blob = objects.blobs.get(state.spell(relativeTo(folder, path)));
     if (digestOf(bytes) !== after) continue;
-    const isAsInHead = bytes ? isBlob(bytes, blob) : blob === undefined;
-    if (!isAsInHead) return false;
+    if (!bytes && blob === undefined) continue;
+    if (!bytes || blob === undefined) return false;
+    if (isBlob(bytes, blob)) continue;
+    // A filter of the user's may have converted it.
+    if (!(await holdsBlob(repository, files.absolute(path), relativeTo(folder, path), blob))) return false;
   }
   return true;
+}
+
+/** Whether git surely has all of a change. */
+export async function areCommitted(files: Files, commits: PendingCommit[]): Promise<boolean> {
+  const verdicts = await Promise.all(commits.map((pending) => isInHead(files, pending)));
+  return commits.length > 0 && verdicts.every((verdict) => verdict === true);
 }
 
 /** Commits, or warns and gives false. False too if git never knew the files that were removed. */

@@ -6,7 +6,7 @@ import { decrypt } from "../decrypt.ts";
 import type { StoreParts } from "../parts.ts";
 import { backUp } from "./back-up.ts";
 import { ChangeBuilder, PassphraseNeeded, type PlaintextsByDigest } from "./builder.ts";
-import { checkCommittable, type PendingCommit, pendingCommits } from "./commit.ts";
+import { areCommitted, checkCommittable, type PendingCommit, pendingCommits } from "./commit.ts";
 import { Draft } from "./draft.ts";
 import { ChangeFinisher } from "./finisher.ts";
 import type { Journal, Step } from "./journal.ts";
@@ -114,7 +114,9 @@ export class Transactions {
         throw error;
       }
       // This server has stalled and lost its folder. If its last file was in place, the next has finished the change.
-      if (attempt && this.parts.changes.has(attempt.journal.id)) return this.report(attempt, true);
+      if (attempt && this.parts.changes.has(attempt.journal.id)) {
+        return this.report(attempt, await areCommitted(this.parts.files, attempt.commits));
+      }
       await work.settleFolders(builder.steps);
       throw error;
     }

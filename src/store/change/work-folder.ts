@@ -120,7 +120,8 @@ export class WorkFolder {
 
   /** Whether every step was done: its staged file has left this folder, and its old file the store. */
   wasApplied(steps: Step[]): boolean {
-    return !steps.some((step) => statOf(this.staged(step, "new")) || this.files.digest(step.path) === step.before);
+    // It is not compared with `after`, since someone may have edited it since.
+    return steps.every((step) => !statOf(this.staged(step, "new")) && this.files.digest(step.path) !== step.before);
   }
 
   /** Puts back what the steps replaced, but never over a file that someone has changed since. Safe to repeat. */
