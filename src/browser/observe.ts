@@ -1,7 +1,8 @@
 // Watches what a page shows after a button is pressed.
-import { isUtf8 } from "node:buffer";
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { PassError } from "../system/errors.ts";
+import { isText } from "../system/text.ts";
 import { type Candidate, candidatesIn } from "./candidates.ts";
 import { domainAt } from "./doors/addresses.ts";
 import type { HeldDownloads } from "./doors/downloads.ts";
@@ -28,10 +29,6 @@ const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 export interface Baseline {
   text: string;
   pictures: Set<string>;
-}
-
-export function isText(bytes: Buffer): boolean {
-  return isUtf8(bytes) && !bytes.includes(0);
 }
 
 /** What the page shows of one site. Another domain's frame could plant a value, so none counts. */

@@ -2,7 +2,7 @@ import type { Edit } from "../entry/edit.ts";
 import { spellingsOfSeed } from "../entry/otp.ts";
 import { piecesOf } from "../mask/pieces.ts";
 import { PassError } from "../system/errors.ts";
-import { quoteSome } from "../system/text.ts";
+import { isText, quoteSome } from "../system/text.ts";
 import type { Slot } from "../vault/slots.ts";
 import type { Candidate } from "./candidates.ts";
 import { domainAt } from "./doors/addresses.ts";
@@ -10,7 +10,7 @@ import type { Downloads } from "./doors/downloads.ts";
 import { ownOrigin } from "./in-page/elements.ts";
 import type { Job } from "./job.ts";
 import type { Saved, SaveRequest } from "./messages.ts";
-import { type Baseline, isText, Observer } from "./observe.ts";
+import { type Baseline, Observer } from "./observe.ts";
 import { byLabel, pick } from "./recognise.ts";
 
 interface Findings {

@@ -7,7 +7,9 @@
 // 4. The body or the output passes through a `Capture`, which masks those secrets. So does http/headers.ts for headers.
 // 5. If the answer holds a new secret, it is stored and shown as "[saved]" (save/saver.ts).
 // 6. The masked answer is cut into pages that a host will take (pages.ts).
+
 import type { Call } from "../system/call.ts";
+import type { Report } from "../system/checks.ts";
 import { statOf } from "../system/files.ts";
 import { once } from "../system/once.ts";
 import { isExecutable, type Programs } from "../system/programs.ts";
@@ -24,8 +26,6 @@ import {
 } from "./messages.ts";
 import { Pages } from "./pages.ts";
 import type { CommandGrant, Grant, GrantsFile, HttpGrant } from "./schema.ts";
-
-type Report = (cause: string, fix: string) => void;
 
 function findGrant<Kind extends Grant>(grants: Record<string, Kind>, name: string): Kind {
   const grant = Object.hasOwn(grants, name) ? grants[name] : undefined;

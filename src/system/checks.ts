@@ -1,5 +1,12 @@
+import { problemOf } from "./errors.ts";
+
 /** Notes a problem. With a fatal one, nothing can work. */
 export type Report = (cause: string, fix: string, fatal?: boolean) => void;
+
+export function reportError(report: Report, error: unknown): void {
+  const { cause, fix } = problemOf(error);
+  report(cause, fix);
+}
 
 /** One topic of `doctor`. */
 export interface Check {

@@ -7,6 +7,7 @@ import { hasCode, PassError, userMust } from "../../system/errors.ts";
 import { once } from "../../system/once.ts";
 import { isExecutable } from "../../system/programs.ts";
 import { expandPath } from "../../system/settings.ts";
+import type { Pinentry } from "../keys.ts";
 import { isUnknownCommand, resolveSocket, sendCommands } from "./assuan.ts";
 import type { Gpg } from "./gpg.ts";
 import type { Key, Keyring } from "./keyring.ts";
@@ -17,15 +18,6 @@ export type KeyState = (typeof KEY_STATES)[number];
 
 /** From the easiest to open to the hardest. */
 const KEY_STATES = ["unprotected", "unlocked", "locked", "guarded", "on a card"] as const;
-
-export const PINENTRY_KINDS = ["tty", "gui", "unknown", "missing"] as const;
-
-export interface Pinentry {
-  program: string | null;
-  kind: (typeof PINENTRY_KINDS)[number];
-  /** Whether it can ask without drawing over the host's terminal. */
-  usable: boolean;
-}
 
 const TERMINAL_PINENTRY = /curses|tty|emacs/;
 const GRAPHICAL_PINENTRY = /gnome|gtk|qt|kwallet|mac|touchid|fltk|efl|x11|rofi|menu|wayprompt/;

@@ -1,5 +1,5 @@
 import type { Call } from "../../system/call.ts";
-import type { Check, Report } from "../../system/checks.ts";
+import { type Check, type Report, reportError } from "../../system/checks.ts";
 import { hasCode, problemOf } from "../../system/errors.ts";
 import { statOf } from "../../system/files.ts";
 import { quote } from "../../system/text.ts";
@@ -107,8 +107,7 @@ export class GpgDiagnosis implements Diagnosis {
       if (date) report(`The key of ${quote(recipient)} expires on ${date}.`, fix);
       return chosenIds;
     } catch (error) {
-      const { cause, fix } = problemOf(error);
-      report(cause, fix);
+      reportError(report, error);
       return keys.map((key) => key.id);
     }
   }

@@ -3,8 +3,7 @@ import { stateOf } from "../../git/state.ts";
 import { type Status, status } from "../../git/status.ts";
 import type { Store } from "../../store/store.ts";
 import type { Call } from "../../system/call.ts";
-import type { Report } from "../../system/checks.ts";
-import { problemOf } from "../../system/errors.ts";
+import { type Report, reportError } from "../../system/checks.ts";
 
 const OLDEST_GIT = "2.28";
 const MAJOR_AND_MINOR = /\d+\.\d+/;
@@ -19,8 +18,7 @@ export async function checkGit(store: Store, call: Call, report: Report): Promis
   try {
     state = await status(repository);
   } catch (error) {
-    const { cause, fix } = problemOf(error);
-    report(cause, fix);
+    reportError(report, error);
     return undefined;
   }
   const version = MAJOR_AND_MINOR.exec(await repository.run(["--version"]))?.[0] ?? "";

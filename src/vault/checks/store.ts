@@ -4,18 +4,12 @@ import { type EntryName, folderOf, isListed, isValidName } from "../../entry/nam
 import { parseRecipients } from "../../store/recipients.ts";
 import type { Store } from "../../store/store.ts";
 import { type Contents, walk } from "../../store/walk.ts";
-import type { Check, Report } from "../../system/checks.ts";
-import { problemOf } from "../../system/errors.ts";
+import { type Check, type Report, reportError } from "../../system/checks.ts";
 import { upFrom } from "../../system/files.ts";
 import { quote, quoteSome } from "../../system/text.ts";
 import type { Context } from "../context.ts";
 import { firstOwnEntry } from "../unlock.ts";
 import { globProblemsAmong, startProblems } from "./settings.ts";
-
-function reportError(report: Report, error: unknown): void {
-  const { cause, fix } = problemOf(error);
-  report(cause, fix);
-}
 
 function lacksFinalNewline(list: Buffer): boolean {
   const unfinishedLine = list.subarray(list.lastIndexOf("\n") + 1);
